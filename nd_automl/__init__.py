@@ -1,0 +1,43 @@
+"""Multi-class classification by nested dichotomies, searched with Optuna."""
+
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+# Names are imported on first use, so that importing the package, and --help, are quick.
+_HOMES = {
+    "tree": ["NestedDichotomy"],
+    "learners": ["Learner", "register_learner"],
+    "evaluation": ["exceedance", "score_trees"],
+    "heuristics": ["ACND", "BHC", "CBND", "NDC", "RPND", "BestOfK", "Confusion", "RandomTree", "TreeSearch"],
+    "classifiers": ["ECOCClassifier", "NestedDichotomyClassifier", "NestedDichotomyEnsemble"],
+    "space": ["configuration_space", "from_configuration", "load_space", "suggest_classifier"],
+    "search": ["AutoNDClassifier", "NDObjective", "TreeSampler"],
+    "persistence": ["from_recipe", "load", "read_recipe", "save"],
+    "report": ["DashboardCallback", "compare", "plot_comparison", "plot_tree", "write_report"],
+}
+__all__ = [name for names in _HOMES.values() for name in names]
+
+if TYPE_CHECKING:
+    from nd_automl.classifiers import *
+    from nd_automl.evaluation import *
+    from nd_automl.heuristics import *
+    from nd_automl.learners import *
+    from nd_automl.persistence import *
+    from nd_automl.report import *
+    from nd_automl.search import *
+    from nd_automl.space import *
+    from nd_automl.tree import *
+
+
+def __getattr__(name: str) -> Any:
+    from importlib import import_module
+
+    for home, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(f"nd_automl.{home}"), name)
+    raise AttributeError(f"module 'nd_automl' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

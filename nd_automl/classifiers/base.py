@@ -1,0 +1,63 @@
+"""The checks on X and y that all our estimators share."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import get_tags
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from nd_automl.model.dataset import Dataset, check_features
+
+
+class Classifier(ClassifierMixin, BaseEstimator):
+    class_weight: Any
+    random_state: Any
+
+    def _check_training(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> Dataset:
+        dataset = Dataset.check(
+            X,
+            y,
+            sample_weight=sample_weight,
+            groups=groups,
+            class_weight=self.class_weight,
+            random_state=self.random_state,
+        )
+        self._remember(dataset)
+        return dataset
+
+    def _remember(self, dataset: Dataset) -> None:
+        X = dataset.problem.X
+        validate_data(self, X, skip_check_array=True)
+        self._columns = [str(name) for name in X.columns] if isinstance(X, pd.DataFrame) else None
+        self.classes_ = dataset.classes
+
+    def _check_rows(self, X: Any) -> Any:
+        check_is_fitted(self)
+        X = validate_data(self, check_features(X), reset=False, skip_check_array=True)
+        # scikit-learn compares names only when they are strings.
+        if self._columns and isinstance(X, pd.DataFrame) and [*map(str, X.columns)] != self._columns:
+            raise ValueError(f"X must have the columns {self._columns}, got {list(X.columns)}.")
+        return X
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "nodes_")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
+        if isinstance(estimator := getattr(self, "estimator", None), BaseEstimator):
+            inner = get_tags(estimator).input_tags
+            tags.input_tags.allow_nan, tags.input_tags.sparse = inner.allow_nan, inner.sparse
+        return tags
+
+
+class ProbabilisticClassifier(Classifier):
+    def predict_proba(self, X: Any) -> np.ndarray:
+        raise NotImplementedError
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The likeliest class of each row."""
+        likeliest = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[likeliest]

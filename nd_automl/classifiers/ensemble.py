@@ -1,0 +1,82 @@
+"""Ensembles of nested dichotomies (Frank and Kramer, 2004)."""
+
+from typing import Any, Self
+
+import numpy as np
+
+from nd_automl.classifiers import structure as structures
+from nd_automl.classifiers.base import ProbabilisticClassifier
+from nd_automl.model import fit_nodes
+from nd_automl.model.inference import chain_rule
+from nd_automl.tree import NestedDichotomy, Split
+
+
+class NestedDichotomyEnsemble(ProbabilisticClassifier):
+    """The mean probabilities of several trees. A node that they share is fitted once.
+
+    `structure` is a heuristic that is run `n_estimators` times, or a list of trees. The other
+    parameters are those of `NestedDichotomyClassifier`.
+
+    Attributes
+    ----------
+    trees_ : the `NestedDichotomy` of each member.
+    n_classifiers_ : the number of distinct nodes.
+    """
+
+    def __init__(
+        self,
+        estimator: Any = "logistic",
+        structure: Any = "rpnd",
+        n_estimators: int = 10,
+        *,
+        class_weight: Any = None,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+    ) -> None:
+        self.estimator = estimator
+        self.structure = structure
+        self.n_estimators = n_estimators
+        self.class_weight = class_weight
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    @classmethod
+    def from_study(
+        cls, study: Any, estimator: Any = "logistic", n_estimators: int = 10, **options: Any
+    ) -> Self:
+        """An unfitted ensemble of an Optuna study's best distinct trees."""
+        done = [t for t in study.trials if t.state.name == "COMPLETE" and "tree" in t.user_attrs]
+        done.sort(key=lambda trial: trial.value, reverse=study.direction.name == "MAXIMIZE")
+        trees = list(dict.fromkeys(trial.user_attrs["tree"] for trial in done))[:n_estimators]
+        return cls(estimator, trees, len(trees), **options)
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        dataset = self._check_training(X, y, sample_weight, groups)
+        listed = isinstance(self.structure, list | tuple)
+        given = [structures.given_tree(s) for s in (self.structure if listed else [self.structure])]
+        if self.n_estimators < 1 or not given:
+            raise ValueError("An ensemble needs at least one tree.")
+        if trees := [tree for tree in given if tree is not None]:
+            if len(trees) < len(given):
+                raise ValueError("A list for structure must hold only trees or Newick texts.")
+            dataset, leaves = structures.with_leaves_of(trees[0], dataset)
+            self._shapes = [tree.to_splits(leaves) for tree in trees]
+        else:
+            leaves = dataset.labels
+            self._shapes = structures.heuristic_trees(
+                self.structure, self.estimator, dataset, self.n_jobs, self.n_estimators
+            )
+        splits = list(dict.fromkeys(split for tree in self._shapes for split in tree))
+        assignment = structures.assign(self.estimator, splits, leaves)
+        self.nodes_ = fit_nodes(dataset.problem, assignment, self.n_jobs)
+        self.trees_ = [NestedDichotomy.from_splits(tree, leaves) for tree in self._shapes]
+        self.n_classifiers_ = len(splits)
+        self._class_leaves = [leaves.index(label) for label in dataset.labels]
+        return self
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        def mean(to_left: dict[Split, np.ndarray]) -> np.ndarray:
+            return np.mean([chain_rule(tree, to_left) for tree in self._shapes], axis=0)
+
+        X = self._check_rows(X)
+        return self.nodes_.infer(X, mean)[self._class_leaves].T

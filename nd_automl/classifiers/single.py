@@ -1,0 +1,102 @@
+"""One nested dichotomy as a scikit-learn classifier."""
+
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+
+from nd_automl.classifiers import structure as structures
+from nd_automl.classifiers.readable import TreeClassifier
+from nd_automl.model import Recipe, fit_nodes, inference
+from nd_automl.tree import NestedDichotomy
+
+_RULES = {"probabilistic": inference.chain_rule, "deterministic": inference.one_path}
+
+
+class NestedDichotomyClassifier(TreeClassifier):
+    """A binary tree over the classes, with a binary classifier at each inner node.
+
+    Parameters
+    ----------
+    estimator : a catalogue name, a `Learner`, a scikit-learn classifier, or a mapping to those
+        from splits, each as (left labels, right labels). The key "default" covers the rest.
+    structure : a `NestedDichotomy`, its Newick text, a heuristic, or a heuristic's name.
+    inference : "probabilistic" for the chain rule, or "deterministic" to follow one path.
+    class_weight : "balanced", or weights by label.
+    prior_power : divides the probabilities by the classes' training shares to this power.
+    n_jobs : processes that fit the nodes.
+    random_state : seeds the heuristic, and every learner that has no seed of its own.
+
+    Attributes
+    ----------
+    tree_ : the fitted `NestedDichotomy`.
+    classes_ : the labels, in the order of `predict_proba`'s columns.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> print(NestedDichotomyClassifier("lda", structure="ndc").fit(X, y).describe())
+    ● lda · 150 rows
+    ├─ 0
+    └─ ● lda · 100 rows
+       ├─ 1
+       └─ 2
+    """
+
+    def __init__(
+        self,
+        estimator: Any = "logistic",
+        structure: Any = "rpnd",
+        *,
+        inference: str = "probabilistic",
+        class_weight: Any = None,
+        prior_power: float = 0.0,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+    ) -> None:
+        self.estimator = estimator
+        self.structure = structure
+        self.inference = inference
+        self.class_weight = class_weight
+        self.prior_power = prior_power
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    @classmethod
+    def from_recipe(cls, recipe: Recipe, labels: list[Any], **options: Any) -> Self:
+        """The unfitted classifier that a recipe describes. Class i is `labels[i]`."""
+        estimator: Any = recipe.nodes[0]
+        if len(set(recipe.nodes)) > 1 or getattr(estimator, "bias", 0):
+            estimator = {
+                tuple(structures.labels_of(side, labels) for side in split): spec
+                for split, spec in recipe.assignment.items()
+            }
+        tree = NestedDichotomy.from_splits(recipe.tree, labels)
+        return cls(estimator, tree, prior_power=recipe.prior_power, **options)
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Build the tree and fit its nodes. No inner split of the rows divides a group."""
+        if self.inference not in _RULES:
+            raise ValueError(f"inference must be one of {list(_RULES)}, got {self.inference!r}.")
+        dataset = self._check_training(X, y, sample_weight, groups)
+        if (given := structures.given_tree(self.structure)) is not None:
+            dataset, leaves = structures.with_leaves_of(given, dataset)
+            tree = given.to_splits(leaves)
+        else:
+            leaves = dataset.labels
+            (tree,) = structures.heuristic_trees(self.structure, self.estimator, dataset, self.n_jobs)
+        assignment = structures.assign(self.estimator, list(tree), leaves)
+        self.nodes_ = fit_nodes(dataset.problem, assignment, self.n_jobs)
+        self.recipe_ = Recipe(tree, tuple(assignment.values()), self.prior_power)
+        self.tree_ = NestedDichotomy.from_splits(tree, leaves)
+        self.leaves_ = leaves
+        self.leaf_rows_ = np.bincount(dataset.problem.y, minlength=len(leaves))
+        self.leaf_weights_ = dataset.problem.totals
+        self.node_scores_ = []
+        return self
+
+    def _leaf_proba(self, X: Any) -> np.ndarray:
+        X = self._check_rows(X)
+        proba = self.nodes_.infer(X, partial(_RULES[self.inference], self.recipe_.tree))
+        return inference.correct_priors(proba, self.leaf_weights_, self.recipe_.prior_power)

@@ -1,0 +1,142 @@
+"""Scores from cached nodes. A node's fit depends only on its learner, split and fold."""
+
+import threading
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from cachetools import LRUCache
+
+from nd_automl.evaluation.folds import FoldData, Key
+from nd_automl.evaluation.scoring import Scorer
+from nd_automl.learners import margins as arithmetic
+from nd_automl.learners.clock import OutOfTime
+from nd_automl.learners.folds import Fold
+from nd_automl.learners.specs import Blend, Learner, NodeSpec, Pool, Source
+from nd_automl.learners.training import Problem, Training
+from nd_automl.model import Recipe, inference
+from nd_automl.model.recipe import Assignment, fits_needed
+from nd_automl.model.workers import Workers
+from nd_automl.tree import Split, Tree
+
+CACHE_BYTES = 512 * 2**20
+_ENTRY_BYTES = 500  # the key and the bookkeeping around an array
+
+
+def _size(value: np.ndarray | Exception) -> int:
+    return _ENTRY_BYTES + getattr(value, "nbytes", 0)
+
+
+class Evaluator:
+    def __init__(
+        self,
+        problem: Problem,
+        folds: list[Fold],
+        scorer: Scorer,
+        n_jobs: int | None = None,
+        cache_bytes: int = CACHE_BYTES,
+    ) -> None:
+        self.problem = problem
+        self.folds = folds
+        self.scorer = scorer
+        self.workers = Workers(partial(FoldData, problem, folds), n_jobs)
+        self.cache: LRUCache[Any, Any] = LRUCache(cache_bytes, _size)
+        self.n_fits = 0
+        # For each learner and split: the seconds to fit, and to fit and predict, one fold.
+        self.seconds: dict[tuple[Learner, Split | None], tuple[float, float]] = {}
+        bare = replace(problem, X=None)
+        self.held = [(bare if scorer.is_own else problem).take(test) for _, test in folds]
+        self.trained = [Training(bare.take(train)) for train, _ in folds]
+        self._lock = threading.RLock()  # Optuna's n_jobs runs trials in threads
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.problem, self.folds, self.scorer, self.workers.n_jobs, self.cache.maxsize)
+
+    def fetch(self, keys: Iterable[Key]) -> dict[Key, Any]:
+        """Each key's values, or the exception that its fit raised. Missing ones run in parallel."""
+        with self._lock:
+            found = {key: self.cache.get(key) for key in keys}
+            missing = [key for key, value in found.items() if value is None]
+            for key, answer in zip(missing, self.workers.map(FoldData.answer, missing), strict=True):
+                if isinstance(answer, Exception):
+                    found[key] = answer
+                else:
+                    found[key] = answer.values
+                    self.seconds[key[:2]] = answer.fit_seconds, answer.seconds
+                    self.n_fits += 1
+                if not isinstance(answer, OutOfTime):
+                    self._keep(key, found[key])
+            return found
+
+    def prefetch(self, assignments: Iterable[Assignment], folds: Sequence[int]) -> None:
+        """Fit all that these need in one batch, so that many workers are busy at once."""
+        self.fetch((*fit, fold) for a in assignments for fit in fits_needed(a) for fold in folds)
+
+    def log_proba(self, source: Source, fold: int) -> np.ndarray:
+        """A flat learner's or pool's log-probabilities on a fold, shape (k, n)."""
+        if isinstance(source, Learner):
+            return self._values([(source, None, fold)])[source, None, fold]
+        with self._lock:
+            if (values := self.cache.get((source, fold))) is None:
+                values = arithmetic.pooled([(self.log_proba(m, fold), w) for m, w in source.terms])
+                self._keep((source, fold), values)
+            return values
+
+    def margins(self, assignment: Assignment, fold: int) -> dict[Split, np.ndarray]:
+        """Each node's margins on all of a fold's validation rows."""
+        values = self._values([(*fit, fold) for fit in fits_needed(assignment)])
+        present = self.trained[fold].present
+
+        def margin(spec: NodeSpec, split: Split) -> np.ndarray:
+            if not (split[0] & present and split[1] & present):
+                return np.full(len(self.held[fold].y), self.trained[fold].default_margin(split))
+            if isinstance(spec, Blend):
+                return arithmetic.blended([(margin(s, split), w) for s, w in spec.terms], spec.bias)
+            if isinstance(spec, Pool):
+                return arithmetic.of_split(self.log_proba(spec, fold), split)
+            if spec.flat:
+                return arithmetic.of_split(values[spec, None, fold], split)
+            return values[spec, split, fold]
+
+        return {split: margin(spec, split) for split, spec in assignment.items()}
+
+    def proba(self, recipe: Recipe, fold: int) -> np.ndarray:
+        first = recipe.nodes[0]
+        if not isinstance(first, Blend) and first.flat and all(n is first for n in recipe.nodes):
+            proba = np.exp(self.log_proba(first, fold))  # what the chain rule would give back
+        else:
+            margins = self.margins(recipe.assignment, fold)
+            to_left = {split: arithmetic.sigmoid(m) for split, m in margins.items()}
+            proba = inference.chain_rule(recipe.tree, to_left)
+        return inference.correct_priors(proba, self.trained[fold].problem.totals, recipe.prior_power)
+
+    def score(self, recipe: Recipe, fold: int) -> float:
+        return self.scorer(self.proba(recipe, fold), self.held[fold])
+
+    def score_trees(self, trees: Sequence[Tree], learner: Learner) -> np.ndarray:
+        """Scores of shape (trees, folds), with one learner at every node."""
+        scores = np.empty((len(trees), len(self.folds)))
+        for fold, held in enumerate(self.held):
+            # Enough trees at a time to fill the workers, and few enough to bound the memory.
+            cells = min(self.cache.maxsize // 32, 250_000 * self.workers.count**5)
+            step = max(1, int(cells) // (len(held.y) * self.problem.n_classes))
+            for start in range(0, len(trees), step):
+                batch = trees[start : start + step]
+                margins = self.margins({split: learner for tree in batch for split in tree}, fold)
+                to_left = {split: arithmetic.sigmoid(m) for split, m in margins.items()}
+                for number, tree in enumerate(batch, start):
+                    scores[number, fold] = self.scorer(inference.chain_rule(tree, to_left), held)
+        return scores
+
+    def _values(self, keys: list[Key]) -> dict[Key, np.ndarray]:
+        found = self.fetch(keys)
+        for value in found.values():
+            if isinstance(value, Exception):
+                raise value
+        return found
+
+    def _keep(self, key: Any, value: np.ndarray | Exception) -> None:
+        if _size(value) <= self.cache.maxsize:
+            self.cache[key] = value

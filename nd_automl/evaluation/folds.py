@@ -1,0 +1,86 @@
+"""Cross-validation folds, from a count or from any scikit-learn splitter."""
+
+import numbers
+import time
+import warnings
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.model_selection import check_cv
+
+from nd_automl.learners.fitting import fit_node
+from nd_automl.learners.folds import Fold, make_folds
+from nd_automl.learners.specs import Learner
+from nd_automl.learners.training import Problem, Rows, Training, take
+from nd_automl.model import Dataset
+from nd_automl.tree import Split
+
+Key = tuple[Learner, Split | None, int]
+"""One fit: a learner, its split (None for a flat model), and the fold's number."""
+
+
+class Answer(NamedTuple):
+    values: np.ndarray  # on the fold's validation rows: margins, or a flat model's log-probabilities
+    fit_seconds: float
+    seconds: float
+
+
+def resolve_folds(cv: Any, dataset: Dataset, shuffle: bool = True) -> list[Fold]:
+    problem = dataset.problem
+    if isinstance(cv, numbers.Integral):
+        if int(cv) < 2:
+            raise ValueError(f"cv must be at least 2, got {cv}.")
+        folds = make_folds(problem.y, problem.groups, int(cv), problem.seed if shuffle else None)
+    else:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "The least populated class")
+            given = check_cv(cv).split(problem.X, problem.y, problem.groups)
+            rows = np.arange(len(problem.y))
+            folds = [(rows[train], rows[test]) for train, test in given]
+        groups = problem.groups
+        if groups is not None and any(np.isin(groups[b], groups[a]).any() for a, b in folds):
+            raise ValueError(
+                "cv puts rows of one group on both sides of a split. Use a group splitter, such "
+                "as StratifiedGroupKFold, or a number of folds."
+            )
+    folds = [(a, b) for a, b in folds if problem.w[a].any() and problem.w[b].any()]
+    if not folds:
+        raise ValueError("There are too few rows or groups to cross-validate.")
+    return folds
+
+
+def warn_of_rare_classes(dataset: Dataset, n_folds: int) -> None:
+    counts = np.bincount(dataset.problem.y)
+    if rare := dataset.classes[counts < n_folds].tolist():
+        warnings.warn(
+            f"These classes have fewer rows than the {n_folds} folds, so their scores are rough: "
+            f"{rare[:30]}{' and more' * (len(rare) > 30)}.",
+            stacklevel=3,
+        )
+
+
+class FoldData:
+    """Each fold's training set and validation rows, made when first needed."""
+
+    def __init__(self, problem: Problem, folds: list[Fold]) -> None:
+        self.problem = problem
+        self.folds = folds
+        self._made: dict[int, tuple[Training, Rows]] = {}
+
+    def __getitem__(self, fold: int) -> tuple[Training, Rows]:
+        if fold not in self._made:
+            train, test = self.folds[fold]
+            training = Training(self.problem.take(train))
+            self._made[fold] = training, Rows(take(self.problem.X, test), training.parts)
+        return self._made[fold]
+
+    def answer(self, key: Key) -> Answer:
+        learner, split, fold = key
+        training, rows = self[fold]
+        start = time.perf_counter()
+        node = fit_node(training, learner, split)
+        fitted = time.perf_counter()
+        values = node.apply(rows)
+        if np.isnan(values).any():
+            raise ValueError(f"{learner} predicted NaN.")
+        return Answer(values, fitted - start, time.perf_counter() - start)

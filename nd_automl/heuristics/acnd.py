@@ -1,0 +1,50 @@
+"""Agglomerative clustering of the classes (Melnikov and Hüllermeier, 2018, section 4.5)."""
+
+import numpy as np
+from sklearn.metrics.pairwise import euclidean_distances
+
+from nd_automl.heuristics.base import Heuristic, Task
+from nd_automl.learners import clock
+from nd_automl.learners.training import Problem, subsample
+from nd_automl.tree.splits import Tree, make_tree
+
+
+class ACND(Heuristic):
+    """UPGMA over the classes' rows. Distances come from a sample beyond `max_rows` rows."""
+
+    def __init__(self, max_rows: int = 6000) -> None:
+        self.max_rows = max_rows
+
+    def build(self, task: Task) -> Tree:
+        problem = task.numbers("none")
+        sample = problem.take(subsample(problem.y, self.max_rows, problem.seed))
+        return upgma(_mean_distances(sample), problem.totals)
+
+
+def _mean_distances(problem: Problem) -> np.ndarray:
+    """The mean distance between a row of one class and a row of another."""
+    shares = np.zeros((len(problem.y), problem.n_classes))
+    shares[np.arange(len(problem.y)), problem.y] = problem.w / problem.totals[problem.y]
+    means = np.zeros((problem.n_classes, problem.n_classes))
+    for start in range(0, len(problem.y), 500):
+        clock.check()
+        rows = slice(start, start + 500)
+        means += shares[rows].T @ (euclidean_distances(problem.X[rows], problem.X) @ shares)
+    return (means + means.T) / 2
+
+
+def upgma(distances: np.ndarray, sizes: np.ndarray) -> Tree:
+    """Merge the nearest two clusters until one is left. Clusters weigh by `sizes`."""
+    distances, sizes = distances.astype(float), sizes.astype(float)
+    np.fill_diagonal(distances, np.inf)
+    groups = [1 << index for index in range(len(sizes))]
+    splits = []
+    for _ in range(len(sizes) - 1):
+        i, j = np.unravel_index(distances.argmin(), distances.shape)
+        splits.append((groups[i], groups[j]))
+        merged = (sizes[i] * distances[i] + sizes[j] * distances[j]) / (sizes[i] + sizes[j])
+        distances[i] = distances[:, i] = merged
+        distances[j] = distances[:, j] = np.inf
+        groups[i] |= groups[j]
+        sizes[i] += sizes[j]
+    return make_tree(splits)

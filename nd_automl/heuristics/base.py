@@ -1,0 +1,70 @@
+"""What every heuristic is given, and what it returns."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator
+
+from nd_automl.evaluation import Evaluator
+from nd_automl.evaluation.scoring import Scorer
+from nd_automl.learners import Learner, Training, clock, views
+from nd_automl.learners.folds import Fold, make_folds
+from nd_automl.learners.training import Problem
+from nd_automl.tree.splits import Tree, group_of, make_tree, members
+
+
+@dataclass(frozen=True)
+class Task:
+    training: Training
+    learner: Learner
+    rng: np.random.Generator
+    n_jobs: int | None = None
+    shared: Evaluator | None = None  # a study's own, so that heuristics draw on its cache
+
+    @property
+    def n_classes(self) -> int:
+        return self.training.problem.n_classes
+
+    def numbers(self, scaling: str, narrow: bool = False) -> Problem:
+        return views.seen(self.training, views.view_name(self.training, scaling, narrow))
+
+    def folds(self, n_folds: int, repeats: int = 1) -> list[Fold]:
+        problem = self.training.problem
+        folds = [
+            fold
+            for repeat in range(repeats)
+            for fold in make_folds(problem.y, problem.groups, n_folds, problem.seed + repeat)
+        ]
+        return folds or [(np.arange(len(problem.y)),) * 2]
+
+    def evaluator(self, folds: list[Fold], scoring: Any) -> Evaluator:
+        scorer = Scorer(scoring, np.arange(self.n_classes))
+        return self.shared or Evaluator(self.training.problem, folds, scorer, self.n_jobs)
+
+
+class Heuristic(BaseEstimator, ABC):
+    """A way to build a tree. Its options are scikit-learn parameters, such as `structure__k`."""
+
+    def tree_for(self, task: Task) -> Tree:
+        """The tree, with classes that have no rows hung above the rest."""
+        problem = task.training.problem
+        present = members(task.training.present)
+        if len(present) < task.n_classes:
+            fewer = replace(problem, y=np.searchsorted(present, problem.y), n_classes=len(present))
+            inner = self.tree_for(replace(task, training=Training(fewer), shared=None))
+            splits = [tuple(group_of(present[c] for c in members(s)) for s in pair) for pair in inner]
+            below = task.training.present
+            for absent in np.flatnonzero(problem.totals == 0).tolist():
+                splits.append((1 << absent, below))
+                below |= 1 << absent
+            return make_tree((a, b) for a, b in splits)
+        if task.n_classes == 2:
+            return ((1, 2),)
+        with clock.one_thread():
+            return self.build(task)
+
+    @abstractmethod
+    def build(self, task: Task) -> Tree:
+        """The tree for three or more classes, all with rows."""

@@ -1,0 +1,82 @@
+"""Fit a learner at one node, or flat."""
+
+import math
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+
+from nd_automl.learners import clock, views
+from nd_automl.learners.calibration import fit_calibrated
+from nd_automl.learners.catalogue import kind_of
+from nd_automl.learners.foreign import fit_foreign
+from nd_automl.learners.nodes import Default, Flat, Node
+from nd_automl.learners.specs import Learner
+from nd_automl.learners.training import Part, Problem, Training, subsample
+from nd_automl.tree.splits import Split
+
+
+def fit_node(training: Training, learner: Learner, split: Split | None) -> Part:
+    """The node for a split or, with no split, the flat model."""
+    clock.check()
+    if split is None:
+        present = training.problem.totals > 0
+        return Flat(_fit(training, learner, None) if present.sum() > 1 else None, present)
+    margin = training.default_margin(split)
+    return _fit(training, learner, split) if margin is None else Default(margin)
+
+
+def _fit(training: Training, learner: Learner, split: Split | None) -> Node:
+    whole = training.problem
+    if learner.estimator is not None:
+        return Node(fit_foreign(learner.estimator, _posed(whole, split), whole, learner.raw), None)
+
+    # Three settings are common to all catalogue learners.
+    kind, settings = kind_of(learner.name), dict(learner.settings)
+    scaling = settings.pop("scaling", kind.scaling)
+    share = settings.pop("features", 1.0)
+    max_rows = min(settings.pop("max_rows", math.inf), kind.most_rows)
+    view = training.shared(
+        (scaling, kind.narrow), lambda: views.view_name(training, scaling, kind.narrow)
+    )
+    if split and kind.solver and share == 1 and max_rows >= len(whole.y):
+        build, solve = kind.solver
+        solver = training.shared((build, view), lambda: build(views.seen(training, view)))
+        if solver is not None:
+            return Node(solve(solver, split, **settings), view)
+
+    problem, columns = _posed(views.seen(training, view), split), None
+    if max_rows < len(problem.y):
+        spared = 10 * problem.n_classes if max_rows == kind.most_rows else 0
+        problem = problem.take(subsample(problem.y, int(max_rows) - spared, problem.seed))
+    if share < 1:
+        columns = views.best_columns(problem, math.ceil(share * problem.X.shape[1]))
+        problem = replace(problem, X=problem.X[:, columns])
+    if kind.factory is not None:
+        whole = views.seen(training, view)
+        return Node(fit_foreign(kind.factory(**settings), problem, whole, learner.raw), view, columns)
+    assert kind.fit is not None
+    fit = partial(kind.fit, **settings)
+    with _quietly():
+        model = fit(problem) if kind.probabilistic or learner.raw else fit_calibrated(fit, problem)
+    return Node(model, view, columns)
+
+
+def _posed(whole: Problem, split: Split | None) -> Problem:
+    if split is not None:
+        return whole.at(split)
+    classes, y = np.unique(whole.y, return_inverse=True)
+    return replace(whole, y=y, n_classes=len(classes))
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """Iterations are capped on purpose, and tiny classes are reported elsewhere."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        warnings.filterwarnings("ignore", "The number of unique classes is greater")
+        yield

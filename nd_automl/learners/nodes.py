@@ -1,0 +1,72 @@
+"""Fitted nodes. These classes are part of the saved format: see docs/formats.md."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from nd_automl.learners import margins
+from nd_automl.learners.training import Model, Part, Rows
+from nd_automl.tree.splits import Split
+
+
+@dataclass
+class Default:
+    """Stands in where a side had no training rows."""
+
+    margin: float
+
+    def apply(self, rows: Rows) -> np.ndarray:
+        return np.full(len(rows), self.margin)
+
+
+@dataclass
+class Node:
+    model: Model
+    view: str | None  # None means X as it was given
+    columns: np.ndarray | None = None
+
+    def apply(self, rows: Rows) -> np.ndarray:
+        X = rows.X if self.view is None else rows[self.view]
+        return self.model.scores(X if self.columns is None else X[:, self.columns])
+
+
+@dataclass
+class Flat:
+    """A multi-class model. It gives log-probabilities of shape (k, n)."""
+
+    node: Node | None  # None where only one class had rows
+    present: np.ndarray
+
+    def apply(self, rows: Rows) -> np.ndarray:
+        scores = np.zeros((len(rows), 1)) if self.node is None else self.node.apply(rows)
+        logits = np.full((len(self.present), len(rows)), -np.inf)
+        logits[self.present] = scores.T if scores.ndim == 2 else [-scores / 2, scores / 2]
+        return margins.normalise(logits)
+
+
+@dataclass
+class Pooled:
+    terms: list[tuple[str, float]]
+
+    def apply(self, rows: Rows) -> np.ndarray:
+        return margins.pooled([(rows[key], weight) for key, weight in self.terms])
+
+
+@dataclass
+class FromFlat:
+    """A node that sums a flat model's probabilities on each side."""
+
+    key: str
+    split: Split
+
+    def apply(self, rows: Rows) -> np.ndarray:
+        return margins.of_split(rows[self.key], self.split)
+
+
+@dataclass
+class Blended:
+    terms: list[tuple[Part, float]]
+    bias: float
+
+    def apply(self, rows: Rows) -> np.ndarray:
+        return margins.blended([(node.apply(rows), w) for node, w in self.terms], self.bias)

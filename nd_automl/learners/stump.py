@@ -1,0 +1,92 @@
+"""Decision stumps. Cumulative class histograms, built once, give the stump of any split."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from nd_automl.learners.margins import logit
+from nd_automl.learners.training import Problem
+from nd_automl.tree.splits import Split, members
+
+_MAX_CELLS = 30_000_000  # classes times distinct values
+
+
+@dataclass
+class Stump:
+    feature: int
+    threshold: float
+    below: float  # margins
+    above: float
+
+    def scores(self, X: Any) -> np.ndarray:
+        # Single precision, as scikit-learn's trees compare.
+        beyond = X[:, self.feature].astype(np.float32) > np.float64(self.threshold)
+        return np.array([self.below, self.above]).take(beyond.view(np.int8))
+
+
+class Histograms:
+    """For each class, its weight at or below each distinct value of each feature."""
+
+    def __init__(self, problem: Problem, columns: list[tuple[np.ndarray, np.ndarray]]) -> None:
+        k = problem.n_classes
+        self.values = np.concatenate([values for values, _ in columns]).astype(float)
+        sizes = [len(values) for values, _ in columns]
+        self.feature = np.repeat(np.arange(len(sizes)), sizes)
+        self.ends = np.cumsum(sizes)
+        self.cumulative = np.hstack([
+            np.bincount(problem.y * len(values) + bins, problem.w, k * len(values))
+            .reshape(k, -1).cumsum(axis=1)
+            for values, bins in columns
+        ])  # fmt: skip
+        self._sums: dict[int, np.ndarray] = {}
+
+    @classmethod
+    def of(cls, problem: Problem) -> "Histograms | None":
+        """None where the tables would be too large to be worth it."""
+        if sparse.issparse(problem.X):
+            return None
+        columns, cells = [], 0
+        for column in problem.X.T:
+            values, bins = np.unique(column.astype(np.float32), return_inverse=True)
+            columns.append((values, bins))
+            if (cells := cells + len(values) * problem.n_classes) > _MAX_CELLS:
+                return None
+        return cls(problem, columns)
+
+    def fit(self, split: Split) -> Stump:
+        left, right = self._sum(split[0]), self._sum(split[1])
+        n_left, n_right = float(left[-1]), float(right[-1])
+        total = n_left + n_right
+        both = left + right
+        # Gini's gain is gap² / spread, up to a constant.
+        gap = left * n_right
+        gap -= right * n_left
+        gap *= gap
+        spread = total - both
+        spread *= both
+        spread += 1e-12 * total * total
+        gap /= spread
+        best = int(gap.argmax())
+        low_left, low = float(left[best]), float(both[best])
+        if min(low, total - low) <= 1e-12 * total:
+            return Stump(0, 0.0, *[logit(n_left / total)] * 2)
+        feature = int(self.feature[best])
+        # The threshold lies midway to the next value that this node's rows take.
+        following = best + int(both[best : self.ends[feature]].searchsorted(low, "right"))
+        threshold = float(self.values[best] + self.values[following]) / 2
+        return Stump(
+            feature, threshold, logit(low_left / low), logit((n_left - low_left) / (total - low))
+        )
+
+    def _sum(self, group: int) -> np.ndarray:
+        if group not in self._sums:
+            if len(self._sums) * len(self.values) > _MAX_CELLS // 10:
+                self._sums.clear()
+            first, *rest = members(group)
+            total = self.cumulative[first].copy()
+            for index in rest:
+                total += self.cumulative[index]
+            self._sums[group] = total
+        return self._sums[group]

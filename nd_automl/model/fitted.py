@@ -1,0 +1,85 @@
+"""A set of fitted nodes, with the preprocessing and flat models that they share."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from nd_automl.learners import clock, nodes
+from nd_automl.learners.fitting import fit_node
+from nd_automl.learners.margins import sigmoid
+from nd_automl.learners.specs import Blend, Learner, NodeSpec, Pool
+from nd_automl.learners.training import Part, Problem, Rows, Training, count_rows, take
+from nd_automl.model.recipe import Assignment, fits_needed
+from nd_automl.model.workers import Workers
+from nd_automl.tree import Split
+
+_BATCH_CELLS = 2_000_000  # rows times nodes predicted at a time
+
+
+@dataclass
+class FittedNodes:
+    splits: list[Split]
+    nodes: list[Part]
+    parts: dict[str, Part]
+
+    def margins(self, X: Any) -> dict[Split, np.ndarray]:
+        rows = Rows(X, self.parts)
+        with clock.one_thread():
+            return {s: node.apply(rows) for s, node in zip(self.splits, self.nodes, strict=True)}
+
+    def infer(self, X: Any, rule: Callable[[dict[Split, np.ndarray]], np.ndarray]) -> np.ndarray:
+        """Apply `rule` to the nodes' probabilities of going left, some rows at a time."""
+        n, step = count_rows(X), max(256, min(50_000, _BATCH_CELLS // len(self.nodes)))
+        batches: Iterable[Any] = (take(X, slice(i, i + step)) for i in range(0, n, step))
+        return np.hstack([
+            rule({split: sigmoid(margin) for split, margin in self.margins(batch).items()})
+            for batch in (batches if n > step else [X])
+        ])  # fmt: skip
+
+
+def _fit(training: Training, task: tuple[Learner, Split | None]) -> tuple[Part, dict[str, Part]]:
+    """The fitted part, and the preprocessing that one prediction shows it to need."""
+    part = fit_node(training, *task)
+    if task[0].estimator is not None:
+        return part, {}
+    probe = Rows(take(training.problem.X, [0]), training.parts)
+    part.apply(probe)
+    return part, {key: training.parts[key] for key in probe.outputs}
+
+
+def fit_nodes(problem: Problem, assignment: Assignment, n_jobs: int | None = None) -> FittedNodes:
+    workers = Workers(partial(Training, problem), n_jobs)
+    tasks = fits_needed(assignment)
+    parts: dict[str, Part] = {}
+    fitted: dict[tuple[Learner, Split | None], Part] = {}
+    for task, result in zip(tasks, workers.map(_fit, tasks), strict=True):
+        if isinstance(result, Exception):
+            raise result
+        fitted[task], needed = result
+        parts |= needed
+
+    keys: dict[Learner | Pool, str] = {}
+
+    def flat_key(source: Learner | Pool) -> str:
+        if source not in keys:
+            if isinstance(source, Pool):
+                part: Part = nodes.Pooled([(flat_key(member), w) for member, w in source.terms])
+            else:
+                part = fitted[source, None]
+            keys[source] = f"flat {len(keys)}"
+            parts[keys[source]] = part
+        return keys[source]
+
+    def node(spec: NodeSpec, split: Split) -> Part:
+        if (margin := workers.state.default_margin(split)) is not None:
+            return nodes.Default(margin)
+        if isinstance(spec, Blend):
+            return nodes.Blended([(node(source, split), w) for source, w in spec.terms], spec.bias)
+        if isinstance(spec, Pool) or spec.flat:
+            return nodes.FromFlat(flat_key(spec), split)
+        return fitted[spec, split]
+
+    return FittedNodes(list(assignment), [node(spec, s) for s, spec in assignment.items()], parts)

@@ -1,0 +1,64 @@
+"""Everything that defines a model but its training rows."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+from nd_automl.learners import specs
+from nd_automl.learners.specs import Blend, Learner, NodeSpec
+from nd_automl.tree import NestedDichotomy, Split, Tree
+
+Assignment = dict[Split, NodeSpec]
+
+
+@dataclass(frozen=True)
+class Recipe:
+    tree: Tree
+    nodes: tuple[NodeSpec, ...]  # one for each split
+    prior_power: float = 0.0
+
+    @classmethod
+    def shared(cls, tree: Tree, spec: NodeSpec) -> Self:
+        return cls(tree, (spec,) * len(tree))
+
+    @property
+    def assignment(self) -> Assignment:
+        return dict(zip(self.tree, self.nodes, strict=True))
+
+    def to_json(self, labels: list[Any]) -> dict[str, Any]:
+        """Nodes name their sources by number, as many nodes share few of them."""
+        sources: dict[NodeSpec, int] = {}
+
+        def entry(spec: NodeSpec) -> Any:
+            if isinstance(spec, Blend):
+                return {"terms": [[entry(s), w] for s, w in spec.terms], "bias": spec.bias}
+            return sources.setdefault(spec, len(sources))
+
+        nodes = [entry(spec) for spec in self.nodes]
+        return {
+            "tree": str(NestedDichotomy.from_splits(self.tree, labels)),
+            "classes": [str(label) for label in labels],
+            "learners": [specs.to_json(source) for source in sources],
+            "nodes": nodes,
+            "prior_power": self.prior_power,
+        }
+
+    @classmethod
+    def from_json(cls, data: dict[str, Any]) -> Self:
+        sources = [specs.from_json(entry) for entry in data["learners"]]
+        nodes = tuple(
+            sources[entry]
+            if isinstance(entry, int)
+            else Blend(tuple((sources[i], weight) for i, weight in entry["terms"]), entry["bias"])
+            for entry in data["nodes"]
+        )
+        tree = NestedDichotomy.parse(data["tree"]).to_splits(data["classes"])
+        return cls(tree, nodes, data["prior_power"])
+
+
+def fits_needed(assignment: Assignment) -> list[tuple[Learner, Split | None]]:
+    """The distinct fits behind some nodes. A flat learner's one fit has no split."""
+    fits: dict[tuple[Learner, Split | None], None] = {}
+    for split, spec in assignment.items():
+        for learner in specs.learners_in(spec):
+            fits[learner, None if learner.flat else split] = None
+    return list(fits)

@@ -1,0 +1,6 @@
+"""The tree as a value. Nothing here knows scikit-learn or Optuna."""
+
+from nd_automl.tree.dichotomy import NestedDichotomy
+from nd_automl.tree.splits import Split, Tree
+
+__all__ = ["NestedDichotomy", "Split", "Tree"]

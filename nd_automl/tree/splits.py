@@ -1,0 +1,87 @@
+"""The working form of a tree: classes are indices, and a set of them is the bits of an integer.
+
+Python's integers do not overflow, so this holds for any number of classes.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+
+import numpy as np
+
+Split = tuple[int, int]
+"""The two sides of a node, the smaller one first. It identifies the node in any tree."""
+
+Tree = tuple[Split, ...]
+"""A tree's splits, each parent before its children. Equal trees are equal tuples."""
+
+
+def group_of(classes: Iterable[int]) -> int:
+    return sum(1 << int(index) for index in classes)
+
+
+def everything(n_classes: int) -> int:
+    return (1 << n_classes) - 1
+
+
+def members(group: int) -> list[int]:
+    return [index for index, bit in enumerate(reversed(bin(group))) if bit == "1"]
+
+
+def is_leaf(group: int) -> bool:
+    return group & (group - 1) == 0
+
+
+def make_split(a: int, b: int) -> Split:
+    return (a, b) if (a.bit_count(), a & -a) < (b.bit_count(), b & -b) else (b, a)
+
+
+def make_tree(splits: Iterable[Split]) -> Tree:
+    # A superset is the larger integer, so this order puts parents first.
+    return tuple(sorted((make_split(*s) for s in splits), key=lambda s: -(s[0] | s[1])))
+
+
+def children(tree: Tree) -> dict[int, Split]:
+    """Each inner node's split, by the group of classes that it divides."""
+    return {left | right: (left, right) for left, right in tree}
+
+
+def grow(n_classes: int, divide: Callable[[list[int]], Iterable[int]]) -> Tree:
+    """Build a tree top-down. `divide` returns one side of the three or more classes it gets."""
+    splits, waiting = [], [everything(n_classes)]
+    while waiting:
+        group = waiting.pop()
+        if not is_leaf(group):
+            classes = members(group)
+            side = group_of(classes[:1] if len(classes) == 2 else divide(classes))
+            splits.append((side, group ^ side))
+            waiting += splits[-1]
+    return make_tree(splits)
+
+
+def divisions(group: int) -> Iterator[Split]:
+    """Every way to split a group in two."""
+    rest = side = group & (group - 1)
+    while side:
+        yield make_split(side, group ^ side)
+        side = (side - 1) & rest
+
+
+def sides(split: Split, n_classes: int) -> np.ndarray:
+    """For each class: +1 on the left, -1 on the right, 0 outside the node."""
+    signs = np.zeros(n_classes, dtype=np.int8)
+    signs[members(split[0])] = 1
+    signs[members(split[1])] = -1
+    return signs
+
+
+def walk(tree: Tree) -> Iterator[tuple[int, int]]:
+    """Every node's group and depth, leaves included, in reading order."""
+    below = children(tree)
+    waiting = [(tree[0][0] | tree[0][1], 0)]
+    while waiting:
+        group, depth = waiting.pop()
+        yield group, depth
+        waiting += [(side, depth + 1) for side in reversed(below.get(group, ()))]
+
+
+def leaf_order(tree: Tree) -> list[int]:
+    return [group.bit_length() - 1 for group, _ in walk(tree) if is_leaf(group)]

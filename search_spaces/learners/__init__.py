@@ -1,0 +1,1 @@
+"""One ConfigSpace file for each catalogue learner."""
