@@ -16,7 +16,6 @@ def parser(description: str) -> argparse.ArgumentParser:
     options.add_argument("--data", type=Path, help="folder of datasets (default: fetch OpenML)")
     options.add_argument("--datasets", nargs="+", help="run only these")
     options.add_argument("--results", type=Path, default=RESULTS, help="folder of results")
-    options.add_argument("--table", action="store_true", help="print the tables and run nothing")
     return options
 
 

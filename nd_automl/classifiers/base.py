@@ -24,14 +24,11 @@ class Classifier(ClassifierMixin, BaseEstimator):
             class_weight=self.class_weight,
             random_state=self.random_state,
         )
-        self._remember(dataset)
-        return dataset
-
-    def _remember(self, dataset: Dataset) -> None:
         X = dataset.problem.X
         validate_data(self, X, skip_check_array=True)
         self._columns = [str(name) for name in X.columns] if isinstance(X, pd.DataFrame) else None
-        self.classes_ = dataset.classes
+        self.classes_, self.seed_ = dataset.classes, dataset.problem.seed
+        return dataset
 
     def _check_rows(self, X: Any) -> Any:
         check_is_fitted(self)

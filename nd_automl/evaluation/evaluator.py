@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 from cachetools import LRUCache
+from scipy import special
 
 from nd_automl.evaluation.folds import FoldData, Key
 from nd_automl.evaluation.scoring import Scorer
@@ -98,18 +99,29 @@ class Evaluator:
                 return arithmetic.of_split(self.log_proba(spec, fold), split)
             if spec.flat:
                 return arithmetic.of_split(values[spec, None, fold], split)
-            return values[spec, split, fold]
+            own = values[spec, split, fold]
+            return own if spec.raw else special.logit(own).clip(-40, 40)
 
         return {split: margin(spec, split) for split, spec in assignment.items()}
+
+    def to_left(self, assignment: Assignment, fold: int) -> dict[Split, np.ndarray]:
+        """Each node's probabilities of going left, on all of a fold's validation rows."""
+        direct = [
+            (spec, split, fold)
+            for split, spec in assignment.items()
+            if isinstance(spec, Learner) and not spec.raw and not spec.flat
+        ]
+        found = {split: values for (_, split, _), values in self._values(direct).items() if split}
+        if rest := {split: spec for split, spec in assignment.items() if split not in found}:
+            found |= {split: arithmetic.sigmoid(m) for split, m in self.margins(rest, fold).items()}
+        return found
 
     def proba(self, recipe: Recipe, fold: int) -> np.ndarray:
         first = recipe.nodes[0]
         if not isinstance(first, Blend) and first.flat and all(n is first for n in recipe.nodes):
             proba = np.exp(self.log_proba(first, fold))  # what the chain rule would give back
         else:
-            margins = self.margins(recipe.assignment, fold)
-            to_left = {split: arithmetic.sigmoid(m) for split, m in margins.items()}
-            proba = inference.chain_rule(recipe.tree, to_left)
+            proba = inference.chain_rule(recipe.tree, self.to_left(recipe.assignment, fold))
         return inference.correct_priors(proba, self.trained[fold].problem.totals, recipe.prior_power)
 
     def score(self, recipe: Recipe, fold: int) -> float:
@@ -120,12 +132,10 @@ class Evaluator:
         scores = np.empty((len(trees), len(self.folds)))
         for fold, held in enumerate(self.held):
             # Enough trees at a time to fill the workers, and few enough to bound the memory.
-            cells = min(self.cache.maxsize // 32, 250_000 * self.workers.count**5)
-            step = max(1, int(cells) // (len(held.y) * self.problem.n_classes))
+            step = max(1, int(self.cache.maxsize) // (16 * len(held.y) * self.problem.n_classes))
             for start in range(0, len(trees), step):
                 batch = trees[start : start + step]
-                margins = self.margins({split: learner for tree in batch for split in tree}, fold)
-                to_left = {split: arithmetic.sigmoid(m) for split, m in margins.items()}
+                to_left = self.to_left({split: learner for tree in batch for split in tree}, fold)
                 for number, tree in enumerate(batch, start):
                     scores[number, fold] = self.scorer(inference.chain_rule(tree, to_left), held)
         return scores

@@ -10,6 +10,7 @@ from sklearn.model_selection import check_cv
 
 from nd_automl.learners.fitting import fit_node
 from nd_automl.learners.folds import Fold, make_folds
+from nd_automl.learners.nodes import to_left
 from nd_automl.learners.specs import Learner
 from nd_automl.learners.training import Problem, Rows, Training, take
 from nd_automl.model import Dataset
@@ -20,7 +21,13 @@ Key = tuple[Learner, Split | None, int]
 
 
 class Answer(NamedTuple):
-    values: np.ndarray  # on the fold's validation rows: margins, or a flat model's log-probabilities
+    """A fit's output on its fold's validation rows, in the form that will be asked for.
+
+    That is a node's probabilities of going left, a raw learner's margins, or a flat model's
+    log-probabilities.
+    """
+
+    values: np.ndarray
     fit_seconds: float
     seconds: float
 
@@ -80,7 +87,7 @@ class FoldData:
         start = time.perf_counter()
         node = fit_node(training, learner, split)
         fitted = time.perf_counter()
-        values = node.apply(rows)
-        if np.isnan(values).any():
+        values = node.apply(rows) if learner.raw or split is None else to_left(node, rows)
+        if np.isnan(values.max()):
             raise ValueError(f"{learner} predicted NaN.")
         return Answer(values, fitted - start, time.perf_counter() - start)

@@ -18,11 +18,9 @@ def count_splits(n_classes: int) -> int:
     return (3**n_classes + 1) // 2 - 2**n_classes
 
 
-def by_enumeration(evaluator: Evaluator, learner: Learner) -> Tree:
-    """For any score. All trees together have few distinct nodes, so most of the work is scoring."""
-    codes = itertools.product(*map(range, encoding.code_sizes(evaluator.problem.n_classes)))
-    trees = [sampling.from_merges(encoding.decode(code)) for code in codes]
-    return trees[evaluator.score_trees(trees, learner).mean(axis=1).argmax()]
+def all_trees(n_classes: int) -> list[Tree]:
+    codes = itertools.product(*map(range, encoding.code_sizes(n_classes)))
+    return [sampling.from_merges(encoding.decode(code)) for code in codes]
 
 
 def by_dynamic_programming(evaluator: Evaluator, learner: Learner) -> Tree:

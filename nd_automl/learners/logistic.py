@@ -12,6 +12,8 @@ from nd_automl.learners.training import Problem, subsample
 from nd_automl.tree.splits import Split, members
 
 _MAX_WIDTH = 300  # a Newton step is cubic in the columns
+_MAX_CELLS = 20_000_000
+_SETTLED = 1.0  # after a step that gains less, the Hessian has hardly changed
 _TOLERANCE = 1e-3  # the loss that a step expects to remove; the last step takes nearly all of it
 
 
@@ -21,7 +23,11 @@ class Newton:
     def __init__(self, problem: Problem) -> None:
         rows = [np.flatnonzero(problem.y == c) for c in range(problem.n_classes)]
         self.blocks = [np.vstack([problem.X[r].T, np.ones(len(r))]) for r in rows]
-        self.weights = None if problem.weights is None else [problem.w[r] for r in rows]
+        self.weights = [problem.w[r] for r in rows] if problem.weights is not None else None
+        self.grams = None
+        if problem.n_classes * problem.X.shape[1] ** 2 <= _MAX_CELLS:
+            pairs = zip(self.blocks, rows, strict=True)
+            self.grams = np.array([(block * problem.w[r]) @ block.T for block, r in pairs])
 
     @classmethod
     def of(cls, problem: Problem) -> "Newton | None":
@@ -36,53 +42,60 @@ class Newton:
         w = None if self.weights is None else np.concatenate([self.weights[c] for c in left + right])
         ridge = np.full(len(Z), 1 / C)
         ridge[-1] = 1 / C if penalise_intercept else 1e-10
-        coef = _minimise(Z, w, ridge)
+        # At the start every row has curvature 1/4, so the first Hessian is a sum over classes.
+        first = None if self.grams is None else self.grams[left + right].sum(axis=0) / 4
+        coef = _minimise(Z, w, ridge, first)
         return Linear(coef[:-1], float(coef[-1]))
 
 
-def _minimise(Z: np.ndarray, w: np.ndarray | None, ridge: np.ndarray) -> np.ndarray:
-    coef, margin = np.zeros(len(Z)), np.zeros(Z.shape[1])
-    penalty = np.diag(ridge)
+def _minimise(
+    Z: np.ndarray, w: np.ndarray | None, ridge: np.ndarray, hessian: np.ndarray | None
+) -> np.ndarray:
+    coef, margin, miss = np.zeros(len(Z)), np.zeros(Z.shape[1]), np.full(Z.shape[1], 0.5)
+    penalty, last_gain = np.diag(ridge), np.inf
     for _ in range(100):
-        miss = sigmoid(-margin)
         pull = miss if w is None else miss * w
-        curvature = pull * (1 - miss)
         descent = Z @ pull - ridge * coef
-        scaled = Z * np.sqrt(curvature)
-        hessian = scaled @ scaled.T + penalty
-        _, step, failed = lapack.dposv(hessian, descent)
+        if hessian is None:
+            scaled = Z * np.sqrt(pull * (1 - miss))
+            hessian = scaled @ scaled.T
+        _, step, failed = lapack.dposv(hessian + penalty, descent)
         if failed:
-            step = np.linalg.lstsq(hessian, descent)[0]
+            step = np.linalg.lstsq(hessian + penalty, descent)[0]
         gain = step @ descent
         if gain < _TOLERANCE:
             return coef + step
         change = step @ Z
-        length = _step_length(margin, change, w, step @ (ridge * coef), step @ (ridge * step), gain)
+        ridge_terms = step @ (ridge * coef), step @ (ridge * step)
+        length, margin, miss = _line_search(margin, change, w, ridge_terms, gain)
         coef = coef + length * step
-        margin += length * change
+        if gain > min(_SETTLED, last_gain / 10):
+            hessian = None
+        last_gain = gain
     return coef
 
 
-def _step_length(
+def _line_search(
     margin: np.ndarray,
     change: np.ndarray,
     w: np.ndarray | None,
-    ridge_slope: float,
-    ridge_curve: float,
+    ridge_terms: tuple[float, float],
     gain: float,
-) -> float:
+) -> tuple[float, np.ndarray, np.ndarray]:
     """Near the minimum along a step. Long steps save most of Newton's slow first iterations."""
     weighted = change if w is None else change * w
-    length, low, high = 1.0, 0.0, np.inf
-    for _ in range(30):
-        miss = sigmoid(-length * change - margin)
-        descent = weighted @ miss - ridge_slope - length * ridge_curve
-        if abs(descent) < 0.03 * gain:
+    slope, curve = ridge_terms
+    length, low, high = 1.0 if gain < 20 else 1.5, 0.0, np.inf
+    for tries_left in reversed(range(30)):
+        moved = margin + length * change
+        miss = sigmoid(-moved)
+        descent = weighted @ miss - slope - length * curve
+        if abs(descent) < 0.05 * gain or not tries_left:
             break
         low, high = (length, high) if descent > 0 else (low, length)
-        guess = length + descent / ((miss * (1 - miss) * change) @ weighted + ridge_curve + 1e-300)
+        guess = length + descent / ((miss * (1 - miss) * change) @ weighted + curve + 1e-300)
         length = min(guess, 4 * length) if low < guess < high else (low + high) / 2
-    return length
+    return length, moved, miss
 
 
 def fit_logistic(problem: Problem, C: float = 1.0, penalise_intercept: bool = False) -> Linear:

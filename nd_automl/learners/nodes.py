@@ -1,10 +1,12 @@
 """Fitted nodes. These classes are part of the saved format: see docs/formats.md."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from nd_automl.learners import margins
+from nd_automl.learners.stump import Stump
 from nd_automl.learners.training import Model, Part, Rows
 from nd_automl.tree.splits import Split
 
@@ -26,8 +28,18 @@ class Node:
     columns: np.ndarray | None = None
 
     def apply(self, rows: Rows) -> np.ndarray:
+        return self.model.scores(self.inputs(rows))
+
+    def inputs(self, rows: Rows) -> Any:
         X = rows.X if self.view is None else rows[self.view]
-        return self.model.scores(X if self.columns is None else X[:, self.columns])
+        return X if self.columns is None else X[:, self.columns]
+
+
+def to_left(node: Part, rows: Rows) -> np.ndarray:
+    """A node's probability of its left side."""
+    if isinstance(node, Node) and isinstance(node.model, Stump):
+        return node.model.proba(node.inputs(rows))
+    return margins.sigmoid(node.apply(rows))
 
 
 @dataclass

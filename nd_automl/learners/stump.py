@@ -1,5 +1,6 @@
 """Decision stumps. Cumulative class histograms, built once, give the stump of any split."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -21,9 +22,22 @@ class Stump:
     above: float
 
     def scores(self, X: Any) -> np.ndarray:
-        # Single precision, as scikit-learn's trees compare.
-        beyond = X[:, self.feature].astype(np.float32) > np.float64(self.threshold)
-        return np.array([self.below, self.above]).take(beyond.view(np.int8))
+        return self._pick(X, self.below, self.above)
+
+    def proba(self, X: Any) -> np.ndarray:
+        """Two exponentials, in place of one for each row."""
+        return self._pick(X, 1 / (1 + math.exp(-self.below)), 1 / (1 + math.exp(-self.above)))
+
+    def _pick(self, X: Any, below: float, above: float) -> np.ndarray:
+        beyond = X[:, self.feature] > np.float64(self.threshold)
+        return np.array([below, above]).take(beyond.view(np.int8))
+
+
+def _as_compared(threshold: float) -> float:
+    """scikit-learn's trees round a value to single precision first. This cut does the same."""
+    rounded = np.float32(threshold)
+    toward = np.float32(-np.inf if float(rounded) > threshold else np.inf)
+    return (float(rounded) + float(np.nextafter(rounded, toward))) / 2
 
 
 class Histograms:
@@ -61,8 +75,8 @@ class Histograms:
         total = n_left + n_right
         both = left + right
         # Gini's gain is gap² / spread, up to a constant.
-        gap = left * n_right
-        gap -= right * n_left
+        gap = both * (n_left / total)
+        gap -= left
         gap *= gap
         spread = total - both
         spread *= both
@@ -75,7 +89,7 @@ class Histograms:
         feature = int(self.feature[best])
         # The threshold lies midway to the next value that this node's rows take.
         following = best + int(both[best : self.ends[feature]].searchsorted(low, "right"))
-        threshold = float(self.values[best] + self.values[following]) / 2
+        threshold = _as_compared(float(self.values[best] + self.values[following]) / 2)
         return Stump(
             feature, threshold, logit(low_left / low), logit((n_left - low_left) / (total - low))
         )

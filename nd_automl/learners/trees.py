@@ -2,33 +2,90 @@
 
 import time
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn import config_context
 from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 
 from nd_automl.learners import clock
 from nd_automl.learners.margins import from_proba
 from nd_automl.learners.training import Problem
 
+_PATHS = 50_000  # rows times trees followed at a time
+_MAX_LEAVES = 5_000_000  # in a forest
+
 
 @dataclass
 class Forest:
-    """The mean of some trees' class shares."""
+    """The mean of some trees' class shares, with all their nodes in plain arrays.
 
-    trees: list[Any]
+    scikit-learn's own trees keep a share for every class at every node, which is many times the
+    size, and their saved form changes between its releases.
+    """
+
+    roots: np.ndarray
+    feature: np.ndarray
+    threshold: np.ndarray
+    children: np.ndarray  # (nodes, 2); a leaf has -1
+    shares: Any  # sparse (nodes, classes), filled at the leaves
     floor: float
 
+    @classmethod
+    def of(cls, fitted: Any) -> "Forest":
+        tree = fitted.tree_
+        children = np.column_stack([tree.children_left, tree.children_right]).astype(np.int32)
+        shares = sparse.csr_matrix(tree.value[:, 0] * (children[:, :1] < 0))
+        feature = tree.feature.astype(np.int32)
+        return cls(np.zeros(1, int), feature, tree.threshold.copy(), children, shares, 0.0)
+
+    @classmethod
+    def joining(cls, trees: list["Forest"], floor: float) -> "Forest":
+        roots = np.cumsum([0] + [len(tree.feature) for tree in trees[:-1]], dtype=np.int32)
+        children = [np.where(t.children < 0, -1, t.children + r) for t, r in zip(trees, roots, strict=True)]
+        return cls(
+            roots,
+            np.concatenate([tree.feature for tree in trees]),
+            np.concatenate([tree.threshold for tree in trees]),
+            np.concatenate(children),
+            sparse.vstack([tree.shares for tree in trees], format="csr"),
+            floor,
+        )
+
     def scores(self, X: Any) -> np.ndarray:
-        X = X.astype(np.float32)
-        shares = sum(tree.predict_proba(X, check_input=False) for tree in self.trees)
-        return from_proba(shares / len(self.trees), self.floor)
+        X, n, count = X.astype(np.float32), X.shape[0], len(self.roots)
+        step = max(1, _PATHS // n)
+        leaves = np.vstack([self._descend(X, self.roots[i : i + step]) for i in range(0, count, step)])
+        starts = np.arange(0, n * count + 1, count)
+        visits = sparse.csr_matrix((np.ones(n * count), leaves.T.ravel(), starts), (n, len(self.feature)))
+        return from_proba((visits @ self.shares).toarray() / count, self.floor)
+
+    def _descend(self, X: Any, roots: np.ndarray) -> np.ndarray:
+        """The leaf of each row in each of these trees. All paths go down a level together."""
+        n, below = X.shape[0], self.children.ravel()
+        at = np.repeat(roots, n).astype(np.intp)
+        paths, nodes = np.arange(len(at)), at
+        while (inner := below.take(2 * nodes) >= 0).any():
+            paths, nodes = paths[inner], nodes[inner]
+            values = np.asarray(X[paths % n, self.feature.take(nodes)]).ravel()
+            at[paths] = nodes = below.take(2 * nodes + (values > self.threshold.take(nodes)))
+        return at.reshape(len(roots), n)
 
 
 @dataclass
 class Boosted:
-    booster: Any
+    text: str  # LightGBM's own format, which its later releases read
+
+    def __getstate__(self) -> dict[str, str]:
+        return {"text": self.text}
+
+    @cached_property
+    def booster(self) -> Any:
+        import lightgbm
+
+        return lightgbm.Booster(model_str=self.text)
 
     def scores(self, X: Any) -> np.ndarray:
         return self.booster.predict(X, raw_score=True, num_threads=1)
@@ -44,7 +101,9 @@ def fit_cart(problem: Problem, min_impurity_decrease: float = 1e-4, **settings: 
     tree = DecisionTreeClassifier(
         min_impurity_decrease=min_impurity_decrease, random_state=problem.seed, **settings
     )
-    return Forest([tree.fit(_by_column(problem.X), problem.y, problem.weights, check_input=False)], 0.0)
+    with config_context(skip_parameter_validation=not settings):
+        tree.fit(_by_column(problem.X), problem.y, problem.weights, check_input=False)
+    return Forest.of(tree)
 
 
 def fit_stump(problem: Problem) -> Forest:
@@ -63,20 +122,18 @@ def fit_forest(
     X, rng = _by_column(problem.X), np.random.RandomState(problem.seed)
     n, d = X.shape
     kind = ExtraTreeClassifier if extra else DecisionTreeClassifier
-    # Each tree node stores a share for every class, so the leaves are capped to bound memory.
-    leaves = max(16, 20_000_000 // (n_estimators * (problem.n_classes + 8)))
     trees, start = [], time.monotonic()
     for done in range(1, n_estimators + 1):
         weights = problem.w if extra else problem.w * np.bincount(rng.randint(n, size=n), minlength=n)
         tree = kind(
             max_features=max(1, round(d**max_features)),
-            min_samples_leaf=max(min_samples_leaf, n // (2 * leaves)),
-            criterion="entropy" if problem.n_classes <= 30 else "gini",
+            min_samples_leaf=max(min_samples_leaf, n * n_estimators // _MAX_LEAVES),
             random_state=rng,
         )
-        trees.append(tree.fit(X, problem.y, weights, check_input=False).set_params(random_state=0))
+        with config_context(skip_parameter_validation=done > 1):
+            trees.append(Forest.of(tree.fit(X, problem.y, weights, check_input=False)))
         clock.check((time.monotonic() - start) / done * (n_estimators - done) * (done >= 5) / 2)
-    return Forest(trees, floor=1 / n_estimators / problem.n_classes)
+    return Forest.joining(trees, floor=1 / n_estimators / problem.n_classes)
 
 
 def fit_boosting(
@@ -100,4 +157,6 @@ def fit_boosting(
         "verbosity": -1,
     } | settings
     data = lightgbm.Dataset(problem.X, problem.y, weight=problem.weights, params=options)
-    return Boosted(lightgbm.train(options, data, n_estimators, callbacks=[lambda _: clock.check()]))
+    watch = [lambda _: clock.check()]
+    booster = lightgbm.train(options, data, n_estimators, callbacks=watch, keep_training_booster=True)
+    return Boosted(booster.model_to_string())

@@ -9,7 +9,6 @@ import numpy as np
 
 from nd_automl.learners import clock, nodes
 from nd_automl.learners.fitting import fit_node
-from nd_automl.learners.margins import sigmoid
 from nd_automl.learners.specs import Blend, Learner, NodeSpec, Pool
 from nd_automl.learners.training import Part, Problem, Rows, Training, count_rows, take
 from nd_automl.model.recipe import Assignment, fits_needed
@@ -26,18 +25,18 @@ class FittedNodes:
     parts: dict[str, Part]
 
     def margins(self, X: Any) -> dict[Split, np.ndarray]:
+        return self._each(X, lambda node, rows: node.apply(rows))
+
+    def _each(self, X: Any, ask: Callable[[Part, Rows], np.ndarray]) -> dict[Split, np.ndarray]:
         rows = Rows(X, self.parts)
         with clock.one_thread():
-            return {s: node.apply(rows) for s, node in zip(self.splits, self.nodes, strict=True)}
+            return {s: ask(node, rows) for s, node in zip(self.splits, self.nodes, strict=True)}
 
     def infer(self, X: Any, rule: Callable[[dict[Split, np.ndarray]], np.ndarray]) -> np.ndarray:
         """Apply `rule` to the nodes' probabilities of going left, some rows at a time."""
         n, step = count_rows(X), max(256, min(50_000, _BATCH_CELLS // len(self.nodes)))
         batches: Iterable[Any] = (take(X, slice(i, i + step)) for i in range(0, n, step))
-        return np.hstack([
-            rule({split: sigmoid(margin) for split, margin in self.margins(batch).items()})
-            for batch in (batches if n > step else [X])
-        ])  # fmt: skip
+        return np.hstack([rule(self._each(b, nodes.to_left)) for b in (batches if n > step else [X])])
 
 
 def _fit(training: Training, task: tuple[Learner, Split | None]) -> tuple[Part, dict[str, Part]]:

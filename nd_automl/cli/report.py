@@ -1,0 +1,10 @@
+"""`nd-automl report`: one HTML file about a run."""
+
+from argparse import Namespace
+
+from nd_automl.cli.output import show
+from nd_automl.report import write_report
+
+
+def run(args: Namespace) -> None:
+    show(str(write_report(args.run, path=args.out)))

@@ -1,0 +1,140 @@
+"""A model as one skops file, with its recipe inside as plain JSON. Loading runs no code from it."""
+
+import io
+import json
+import zipfile
+from collections.abc import Iterable, Mapping
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import skops.io
+from skops.io.exceptions import UntrustedTypesFoundException
+from sklearn.utils.validation import check_is_fitted
+
+import nd_automl
+from nd_automl.classifiers import ECOCClassifier, NestedDichotomyClassifier, NestedDichotomyEnsemble
+from nd_automl.model import Recipe
+from nd_automl.persistence.atomic import write_whole
+from nd_automl.persistence.trusted import TRUSTED
+from nd_automl.search import AutoNDClassifier
+
+FORMAT = 1
+MODEL = "model.skops"
+RECIPE = "recipe.json"
+
+_KINDS = {
+    kind.__name__: kind
+    for kind in (AutoNDClassifier, ECOCClassifier, NestedDichotomyClassifier, NestedDichotomyEnsemble)
+}
+_LIBRARIES = ("numpy", "scipy", "pandas", "scikit-learn", "lightgbm", "skops", "optuna")
+_SEARCH_RESULTS = ("best_score_", "interrupted_")
+
+
+def save(model: Any, path: str | Path, *, extras: Mapping[str, Any] | None = None) -> None:
+    """Write a fitted model. A failed write leaves the previous file whole.
+
+    `extras` are JSON values to store with the recipe. A search's study and storage are not saved.
+    """
+    if type(model) not in _KINDS.values():
+        raise TypeError(f"save takes one of {', '.join(_KINDS)}; got {type(model).__name__}.")
+    check_is_fitted(model)
+    packed = skops.io.dumps(_state(model), compression=zipfile.ZIP_DEFLATED, compresslevel=1)
+    buffer = io.BytesIO(packed)
+    with zipfile.ZipFile(buffer, "a", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr(RECIPE, json.dumps(_recipe(model) | dict(extras or {})))
+    write_whole(Path(path), buffer.getvalue())
+
+
+def load(path: str | Path, *, trusted: Iterable[str | type] = ()) -> Any:
+    """Read a model from its file or run folder. `trusted` adds types, for learners of your own."""
+    file = _model_file(path)
+    read_recipe(file)
+    added = [t if isinstance(t, str) else f"{t.__module__}.{t.__name__}" for t in trusted]
+    try:
+        return _restore(skops.io.load(file, trusted=[*TRUSTED, *added]))
+    except UntrustedTypesFoundException:
+        foreign = sorted(set(skops.io.get_untrusted_types(file=file)) - {*TRUSTED, *added})
+        raise ValueError(
+            f"{file} holds types that are not trusted: {foreign}. If you made this file, pass "
+            "them to load(path, trusted=[...])."
+        ) from None
+    except Exception as error:  # a damaged archive fails in many ways
+        raise ValueError(f"{file} is damaged, or is not a model of ours: {error!r}") from None
+
+
+def read_recipe(path: str | Path) -> dict[str, Any]:
+    """The tree, learners, settings, columns and library versions, without loading the model."""
+    file = _model_file(path)
+    with file.open("rb") as stream:
+        try:
+            recipe = json.loads(zipfile.ZipFile(stream).read(RECIPE))
+            written = int(recipe["format"])
+        except Exception as error:
+            raise ValueError(f"{file} is damaged, or is not a model of ours: {error}") from None
+    if written > FORMAT:
+        raise ValueError(f"{file} has format {written}, and this release reads {FORMAT}. Upgrade.")
+    return recipe
+
+
+def from_recipe(recipe: Mapping[str, Any]) -> NestedDichotomyClassifier:
+    """The unfitted classifier that a recipe describes, to fit again with today's libraries."""
+    if "nodes" not in recipe:
+        raise ValueError(f"Only a single tree has a recipe to refit; this is a {recipe['kind']}.")
+    options = dict(recipe["options"])
+    if isinstance(options["class_weight"], list):
+        options["class_weight"] = dict(options["class_weight"])
+    return NestedDichotomyClassifier.from_recipe(Recipe.from_json(dict(recipe)), recipe["labels"], **options)
+
+
+def _model_file(path: str | Path) -> Path:
+    path = Path(path)
+    if path.is_dir() and not (path / MODEL).exists():
+        raise FileNotFoundError(f"{path} holds no model. If its search was stopped, run fit again.")
+    return path / MODEL if path.is_dir() else path
+
+
+def _recipe(model: Any) -> dict[str, Any]:
+    kind, model = type(model).__name__, getattr(model, "best_estimator_", model)
+    recipe = {
+        "format": FORMAT,
+        "kind": kind,
+        "versions": {"nd-automl": nd_automl.__version__} | {name: version(name) for name in _LIBRARIES},
+        "columns": model._columns,
+    }
+    if isinstance(model, NestedDichotomyEnsemble):
+        return recipe | {"trees": [*map(str, model.trees_)], "estimator": str(model.estimator)}
+    if isinstance(model, ECOCClassifier):
+        return recipe | {"code": model.code_.tolist(), "estimator": str(model.estimator)}
+    weights = model.class_weight
+    if isinstance(weights, Mapping):
+        weights = [[label, float(weights[label])] for label in model.leaves_ if label in weights]
+    options = {"inference": model.inference, "class_weight": weights, "random_state": model.seed_}
+    return recipe | model.recipe_.to_json(model.leaves_) | {"labels": model.leaves_, "options": options}
+
+
+def _state(model: Any) -> dict[str, Any]:
+    """Mappings become pairs, as skops keeps only keys that are plain text."""
+    state = dict(vars(model))
+    if isinstance(model, AutoNDClassifier):
+        simple = str | int | float | None
+        state = {k: v for k, v in model.get_params(deep=False).items() if isinstance(v, simple)}
+        state.pop("storage", None)
+        state |= {name: getattr(model, name) for name in _SEARCH_RESULTS if hasattr(model, name)}
+        state |= {"class_weight": model.class_weight, "best": _state(model.best_estimator_)}
+    elif not isinstance(state["random_state"], int | None):
+        state["random_state"] = model.seed_
+    pairs = {
+        name: list(state.pop(name).items())
+        for name in ("estimator", "class_weight")
+        if isinstance(state.get(name), Mapping)
+    }
+    return {"kind": type(model).__name__, "state": state, "pairs": pairs}
+
+
+def _restore(saved: dict[str, Any]) -> Any:
+    model, state = _KINDS[saved["kind"]](), dict(saved["state"])
+    if isinstance(model, AutoNDClassifier):
+        model._adopt(_restore(state.pop("best")))
+    vars(model).update(state, **{name: dict(pairs) for name, pairs in saved["pairs"].items()})
+    return model

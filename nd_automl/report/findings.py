@@ -1,0 +1,122 @@
+"""What a report shows about a model, measured on test rows and kept as plain JSON values."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from scipy.stats import rankdata
+
+from nd_automl.evaluation.scoring import row_log_loss
+from nd_automl.learners import Training, views
+from nd_automl.learners.columns import Columns
+from nd_automl.learners.training import Problem, subsample, take
+from nd_automl.model import inference
+from nd_automl.model.dataset import check_features
+from nd_automl.tree import Tree, drawing
+from nd_automl.tree.splits import children, leaf_order, members, walk
+
+_CONFIDENCES = (0.8, 0.9, 0.95, 0.99)
+_MAX_CUTS = 40
+_RANKED_ROWS, _RANKED_COLUMNS = 4000, 300
+
+
+def _codes(labels: list[Any], y: Any) -> np.ndarray:
+    """Class indices, with -1 for a label that the model has never seen."""
+    return pd.Index([*map(str, labels)]).get_indexer([*map(str, np.asarray(y).ravel().tolist())])
+
+
+def test_scores(proba: np.ndarray, labels: list[Any], y: Any) -> dict[str, float]:
+    """Accuracy and log-loss from probabilities of shape (k, n). An unseen label is a miss."""
+    codes = _codes(labels, y)
+    with_unseen = np.vstack([proba, np.zeros(proba.shape[1])])
+    return {
+        "accuracy": float(np.mean(proba.argmax(axis=0) == codes)),
+        "log_loss": float(row_log_loss(with_unseen, codes % len(with_unseen)).mean()),
+    }
+
+
+def on_test_rows(model: Any, X: Any, y: Any, flat: Any = None) -> dict[str, Any]:
+    tree, labels = model.recipe_.tree, model.leaves_
+    proba, codes = model._leaf_proba(X), _codes(labels, y)
+    known = codes >= 0
+    if not known.any():
+        raise ValueError(f"No test label is one of the model's classes, {labels[:10]}.")
+    found: dict[str, Any] = {"test": test_scores(proba, labels, y) | {"rows": len(codes)}}
+    if flat is not None:
+        found["flat"] = test_scores(flat.predict_proba(X).T, flat.classes_.tolist(), y)
+        found["flat"]["learner"] = flat.recipe_.nodes[0].family if hasattr(flat, "recipe_") else type(flat).__name__
+    proba, codes = proba[:, known], codes[known]
+    pairs, counts = np.unique([codes, proba.argmax(axis=0)], axis=1, return_counts=True)
+    return found | {
+        "unseen": int((~known).sum()),
+        "order": leaf_order(tree),
+        "confusion": np.vstack([pairs, counts]).T.tolist(),
+        "calibration": _calibration(proba.max(axis=0), proba.argmax(axis=0) == codes),
+        "granularity": _granularity(tree, proba, codes),
+        "groups": [_groups(tree, proba, codes, confidence) for confidence in _CONFIDENCES],
+    }
+
+
+def _calibration(confidence: np.ndarray, correct: np.ndarray) -> list[list[float]]:
+    bins = np.minimum(confidence * 10, 9).astype(int)
+    return [
+        [float(confidence[rows].mean()), float(correct[rows].mean()), int(rows.sum())]
+        for rows in (bins == number for number in np.unique(bins))
+    ]
+
+
+def _granularity(tree: Tree, proba: np.ndarray, y: np.ndarray) -> list[list[float]]:
+    """Accuracy in naming the right group, as nodes are opened from the root down."""
+    masses, below = inference.group_masses(tree, proba), children(tree)
+    opening = [group for group, _ in sorted(walk(tree), key=lambda n: n[1]) if group in below]
+    wanted = set(np.linspace(2, len(proba), _MAX_CUTS).round())
+    cut, found = [opening[0]], []
+    for group in opening:
+        cut.remove(group)
+        cut += below[group]
+        if len(cut) in wanted:
+            home = np.empty(len(proba), dtype=int)
+            for number, part in enumerate(cut):
+                home[members(part)] = number
+            guess = np.argmax([masses[part] for part in cut], axis=0)
+            found.append([len(cut), float(np.mean(guess == home[y]))])
+    return found
+
+
+def _groups(tree: Tree, proba: np.ndarray, y: np.ndarray, confidence: float) -> dict[str, float]:
+    groups = inference.smallest_groups(tree, proba, confidence)
+    return {
+        "confidence": confidence,
+        "coverage": float(np.mean([g >> c & 1 for g, c in zip(groups, y.tolist(), strict=True)])),
+        "size": float(np.mean([group.bit_count() for group in groups])),
+    }
+
+
+def separating_features(model: Any, X: Any, y: Any) -> list[list[dict[str, Any]]]:
+    """For each node in reading order, the columns that best tell its sides apart, each alone."""
+    X, codes = check_features(X), _codes(model.leaves_, y)
+    rows = np.flatnonzero(codes >= 0)
+    rows = rows[subsample(codes[rows], _RANKED_ROWS, 0)]
+    training = Training(Problem(take(X, rows), codes[rows], None, None, len(model.leaves_), 0))
+    problem = views.seen(training, views.view_name(training, "none"))
+    columns = training.parts["none"]
+    assert isinstance(columns, Columns)
+    given = getattr(X, "columns", None)
+    names = columns.names([*map(str, given)] if given is not None else [f"x{j}" for j in range(np.shape(X)[-1])])
+    kept = views.best_columns(problem, _RANKED_COLUMNS)
+    numbers = problem.X[:, kept]
+    problem = replace(problem, X=numbers.toarray() if sparse.issparse(numbers) else numbers)
+
+    found, below = [], children(model.recipe_.tree)
+    for split in (below[group] for group, _ in walk(model.recipe_.tree) if group in below):
+        node, best = problem.at(split), []
+        if node.totals.all():
+            auc = (rankdata(node.X, axis=0)[node.y == 1].mean(axis=0) - (node.totals[1] + 1) / 2) / node.totals[0]
+            for j in np.argsort(-np.abs(auc - 0.5), kind="stable")[:3]:
+                side = "left" if auc[j] > 0.5 else "right"
+                name = drawing.printable(names[kept[j]], 80)
+                best.append({"name": name, "auc": float(max(auc[j], 1 - auc[j])), "higher": side})
+        found.append([feature for feature in best if feature["auc"] > 0.5])
+    return found

@@ -1,0 +1,90 @@
+"""One self-contained HTML page about a model."""
+
+from importlib import resources
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import numpy as np
+
+from nd_automl.persistence import RunFolder, read_recipe
+from nd_automl.persistence.atomic import write_whole
+from nd_automl.report import charts, findings, history
+from nd_automl.tree import NestedDichotomy, drawing
+from nd_automl.tree.splits import is_leaf, walk
+
+_MAX_MATRIX = 150  # classes; beyond it only the commonest confusions are listed
+
+
+def write_report(
+    source: Any, X: Any = None, y: Any = None, *, path: str | Path | None = None, flat: Any = None
+) -> Path:
+    """Write a report and return its path.
+
+    `source` is a run folder; or a fitted tree model, with test rows `X` and `y` that it has not
+    seen and, if you like, a fitted `flat` model to show beside it.
+    """
+    if isinstance(source, str | Path):
+        found = read_recipe(source).get("findings")
+        if found is None:
+            raise ValueError(f"{source} is no run folder. Load it, and pass it with test rows.")
+        path = path or (RunFolder(source).report if Path(source).is_dir() else None)
+    elif X is None or y is None:
+        raise ValueError("A report on a model needs test rows: write_report(model, X, y).")
+    else:
+        found = gather(source, findings.on_test_rows(source, X, y, flat), X, y)
+    path = Path(path or "report.html")
+    write_whole(path, render(found).encode())
+    return path
+
+
+def gather(model: Any, tested: dict[str, Any], X: Any, y: Any) -> dict[str, Any]:
+    """All that the page shows. The separating features come from `X` and `y`."""
+    table = model.node_table().drop(columns="settings")
+    nodes = [{k: v for k, v in node.items() if str(v) != "nan"} for node in table.to_dict("records")]
+    notes, hard = model.node_notes(), model.hard_nodes()
+    features = findings.separating_features(model, X, y)
+    for node, group, best in zip(nodes, notes, features, strict=True):
+        node.update(left=[*map(str, node["left"])], right=[*map(str, node["right"])])
+        node.update(features=best, hard=group in hard, note=notes[group])
+    found = tested | {
+        "rows": int(model.leaf_rows_.sum()),
+        "features": getattr(model, "n_features_in_", 1),
+        "classes": len(model.classes_),
+        "class_rows": dict(zip(map(str, model.leaves_), model.leaf_rows_.tolist(), strict=True)),
+        "tree": str(model.tree_),
+        "nodes": nodes,
+    }
+    if hasattr(model, "study_"):
+        metric = getattr(model.scoring, "__name__", str(model.scoring))
+        found |= history.of_study(model.study_) | {"metric": metric, "best_score": model.best_score_}
+    return found
+
+
+def render(found: dict[str, Any]) -> str:
+    labels = list(found["class_rows"])
+    tree = NestedDichotomy.parse(found["tree"]).to_splits(labels)
+    nodes = dict(zip((g for g, _ in walk(tree) if not is_leaf(g)), found["nodes"], strict=True))
+    notes = {group: f"{n}. {node['note']}" for n, (group, node) in enumerate(nodes.items(), start=1)}
+    pictures = {
+        "tree": drawing.svg(tree, labels, notes, frozenset(g for g in nodes if nodes[g]["hard"])),
+        "calibration": charts.calibration(found["calibration"]),
+        "granularity": charts.granularity(found["granularity"]),
+    }
+    if trials := found.get("history"):
+        pictures["progress"] = charts.progress(trials, found["metric"])
+        pictures["sources"] = charts.scores_by(trials, "source", found["metric"])
+        pictures["learners"] = charts.scores_by(trials, "learner", found["metric"])
+    matrix = None
+    if len(labels) <= _MAX_MATRIX:
+        counts = np.zeros((len(labels), len(labels)), dtype=int)
+        for true, predicted, count in found["confusion"]:
+            counts[true, predicted] = count
+        matrix = counts[np.ix_(found["order"], found["order"])].tolist()
+    mistakes = sorted((c for c in found["confusion"] if c[0] != c[1]), key=lambda c: -c[2])[:10]
+    environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
+    environment.filters["short"] = drawing.printable
+    template = resources.files("nd_automl.report").joinpath("page.html").read_text("utf-8")
+    return environment.from_string(template).render(
+        found, labels=labels, pictures=pictures, matrix=matrix, mistakes=mistakes
+    )

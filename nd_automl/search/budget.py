@@ -1,0 +1,70 @@
+"""How much of the time, or of the trials, is used; and how many rows a search can afford."""
+
+import math
+import time
+from dataclasses import dataclass, field
+
+import numpy as np
+from scipy import sparse
+
+from nd_automl.learners.folds import Fold, make_folds
+from nd_automl.learners.training import Problem, subsample
+
+_TRIALS_PER_SECOND = 4  # beyond this, small data only overfits its folds
+_UNTIMED_SECONDS = 600.0  # sizes the rows and fits of a search that has no time limit
+_MAX_CELLS = 5_000_000
+
+
+@dataclass
+class Budget:
+    seconds: float | None
+    n_trials: int | None
+    start: float = field(default_factory=time.monotonic)
+    spent_before: float = 0.0  # by earlier sittings of a resumed study
+    reserve: float = 0.0  # kept for the refit
+
+    def __post_init__(self) -> None:
+        if self.seconds is None and self.n_trials is None:
+            raise ValueError("Give a time_budget, n_trials, or both.")
+        if self.seconds is not None and not 0 < self.seconds < math.inf:
+            raise ValueError(f"time_budget must be a positive number of seconds: {self.seconds}.")
+        if self.n_trials is not None and self.n_trials < 1:
+            raise ValueError(f"n_trials must be at least 1, got {self.n_trials}.")
+
+    @property
+    def scale(self) -> float:
+        """The seconds that plans are sized for."""
+        return self.seconds or _UNTIMED_SECONDS
+
+    @property
+    def most_trials(self) -> int:
+        return self.n_trials or round(30 + _TRIALS_PER_SECOND * self.scale)
+
+    @property
+    def elapsed(self) -> float:
+        return self.spent_before + time.monotonic() - self.start
+
+    def left(self, until: float = 1.0) -> float:
+        """Seconds until this share of the searching time is over."""
+        if self.seconds is None:
+            return math.inf
+        end = self.spent_before + until * (self.seconds - self.spent_before - self.reserve)
+        return end - self.elapsed
+
+
+def search_rows(problem: Problem, seconds: float) -> np.ndarray:
+    """The rows to search on. The refit sees them all."""
+    n, k = len(problem.y), problem.n_classes
+    width = problem.X.nnz / n if sparse.issparse(problem.X) else np.shape(problem.X[:1])[-1]
+    rows = min(800 * max(seconds, 3), _MAX_CELLS / max(width, k / 2, 1) * min(1, seconds / 20))
+    return subsample(problem.y, max(int(rows), 1000, 10 * k), problem.seed)
+
+
+def default_folds(problem: Problem, seconds: float) -> list[Fold]:
+    """Fifths of the rows: only as many as give enough validation rows, and twice if all are few."""
+    n = len(problem.y)
+    folds = make_folds(problem.y, problem.groups, 5, problem.seed)
+    wanted = max(min(100 * seconds, 6000), 600, 10 * problem.n_classes)
+    if n <= min(10 * seconds, 500) and seconds < _UNTIMED_SECONDS:
+        return folds + make_folds(problem.y, problem.groups, 5, problem.seed + 1)
+    return folds[: max(1, round(wanted / (n / 5)))]

@@ -1,0 +1,98 @@
+"""How long a fit will take: a formula for each learner, corrected by what this machine shows."""
+
+import math
+from statistics import median
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from nd_automl.learners import Learner, network
+from nd_automl.learners.catalogue import kind_of
+from nd_automl.tree.splits import Split, members
+
+Fit = tuple[Learner, Split | None]
+
+_USUAL = 2.0  # the formulas are for the best case, and an untried learner is taken at this multiple
+
+
+def _formula(learner: Learner, n: float, m: float, d: float, width: int, k: int) -> float:
+    """Rough seconds to fit n rows and predict m. A row has d of its `width` columns stored."""
+    get = dict(learner.settings).get
+    outputs, narrow = (1 if k == 2 else k), min(width, 600 if d == width else 256)
+    stored = d if d == width else 15 * d  # sparse products are that much slower for each entry
+    match learner.name:
+        case "lda" | "fisher" | "stump":
+            return 1e-3 + n * narrow * (1e-8 + narrow * 5e-11) + m * k * 3e-8 + narrow**3 * 1e-10
+        case "qda":
+            return 1e-3 + n * narrow * 1e-8 + k * (1e-4 + narrow**2 * ((m + 4 * narrow) * 6e-11))
+        case "logistic" if k == 2 and width <= 300:
+            return 5e-4 + 8 * n * width * (3e-9 + width * 3e-11)
+        case "logistic":
+            steps = 80 if n <= 100_000 else 36
+            return steps * (2e-4 + n * outputs * (1e-8 + stored * 1e-10) + width * outputs * 6e-8)
+        case "knn":
+            return 2e-3 + n * m * (2e-9 + stored * 5e-11)
+        case "svm" | "tuned_svm":
+            libsvm = 4e-9 + (d * 2e-10 if n > 5000 or width <= 24 else 4e-9 + stored * 3e-11)
+            once = 2e-3 + n * n * libsvm + m * (n * (3e-9 + stored * 3e-11) + k * k * 2e-8)
+            return once * (1 + k * k / 4000) * (1 if learner.name == "svm" else 20)
+        case "kernel_ridge":
+            return 1e-3 + n**3 * 8e-12 + n * (n + m) * (8e-9 + stored * 4e-11)
+        case "extra_trees" | "random_forest":
+            tried = width ** get("max_features", 0.5) * (3 if learner.name == "random_forest" else 1)
+            each = 4e-4 + n * math.log2(n + 2) * (tried + k / 8) * 6e-9 + m * k * 3e-9
+            return get("n_estimators", 100) * each
+        case "boosting":
+            leaves = min(get("num_leaves", 31), n / 10 + 1)
+            each = 2e-5 + n * (3e-8 + d * 1e-9) + leaves * min(width, 5000) * 2e-7 + m * 4e-8
+            return 5e-3 + get("n_estimators", 100) * outputs * each
+        case "mlp":
+            batch, epochs = network.schedule(int(n) + 1, get("epochs", 40))
+            size = get("width", 128)
+            weights = size * (narrow + (get("depth", 2) - 1) * size + k)
+            return epochs * (1e-3 + n * weights * 1e-10 + n / batch * (2e-4 + weights * 8e-9))
+    return 2e-3 + n * math.log2(n + 2) * d * 2e-8
+
+
+class Costs:
+    def __init__(self, X: Any, counts: np.ndarray, learn: bool) -> None:
+        """`X` is the data as numbers, and `counts` the rows of each class."""
+        self.width: int = X.shape[1]
+        self.stored = X.nnz / counts.sum() if sparse.issparse(X) else self.width
+        self.shares = counts / counts.sum()
+        self.learn = learn  # off where the trials must not depend on the clock
+        self._ratios: dict[str, list[float]] = {}
+
+    def seconds(self, fits: list[Fit], n: float, m: float = 0) -> float:
+        """To make these fits on n rows in all, and predict m rows."""
+        return sum(self._rough(fit, n, m) * self._correction(fit[0]) for fit in fits)
+
+    def observe(self, fits: list[Fit], n: float, m: float, seconds: float) -> None:
+        if self.learn and fits:
+            rough = sum(self._rough(fit, n, m) for fit in fits)
+            self._ratios.setdefault(fits[0][0].family, []).append(seconds / rough)
+
+    def affordable_rows(self, fits: list[Fit], n: float, m: float, seconds: float) -> float:
+        """The most rows that each fit may take, if all together are to last `seconds`."""
+        rows = n
+        while rows > 50:
+            capped = [(learner.with_settings(max_rows=rows), split) for learner, split in fits]
+            if self.seconds(capped, n, m) <= seconds:
+                break
+            rows = int(rows * 0.8)
+        return rows
+
+    def _rough(self, fit: Fit, n: float, m: float) -> float:
+        learner, split = fit
+        settings = dict(learner.settings)
+        if split is not None:
+            n *= self.shares[members(split[0] | split[1])].sum()
+        n = min(n, settings.get("max_rows", n), kind_of(learner.name).most_rows)
+        k = len(self.shares) if split is None else 2
+        return _formula(learner, n, m, self.stored, self.width, k)
+
+    def _correction(self, learner: Learner) -> float:
+        if own := self._ratios.get(learner.family):
+            return median(own[-3:])
+        return max(_USUAL, median([ratios[-1] for ratios in self._ratios.values()] or [1.0]))

@@ -1,0 +1,128 @@
+"""One search from start to end: open or resume its study, run the plan, and refit."""
+
+import math
+import numbers
+import warnings
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+
+from nd_automl.classifiers import NestedDichotomyClassifier
+from nd_automl.evaluation import Evaluator
+from nd_automl.evaluation.folds import resolve_folds, warn_of_rare_classes
+from nd_automl.evaluation.scoring import Scorer
+from nd_automl.learners import clock
+from nd_automl.learners.specs import learners_in
+from nd_automl.model import Dataset, Recipe
+from nd_automl.search import identity, refit
+from nd_automl.search.budget import Budget, default_folds, search_rows
+from nd_automl.search.objective import Proposer
+from nd_automl.search.plan import MODES, Plan
+from nd_automl.search.progress import Progress
+from nd_automl.search.sampler import TreeSampler
+from nd_automl.search.storage import MirroredStudy, open_storage, quiet_optuna
+from nd_automl.search.workshop import Workshop
+from nd_automl.space import load_space
+
+_SETUP, _FINISHED = "nd_automl setup", "nd_automl finished"  # study attributes
+
+
+class Search:
+    def __init__(self, options: Any, dataset: Dataset, budget: Budget, refit_rows: list[int]) -> None:
+        """`options` has AutoNDClassifier's parameters; `refit_rows`, the rows of each refit to come."""
+        if options.node_learners not in MODES:
+            raise ValueError(f"node_learners must be one of {MODES}, got {options.node_learners!r}.")
+        self.options = options
+        self.budget = budget
+        self.labels = dataset.labels
+        self.interrupted = False
+        self.refit_rows = list(refit_rows)
+        space, scorer = load_space(options.space), Scorer(options.scoring, dataset.classes)
+        storage = open_storage(options.storage)
+        with quiet_optuna():
+            self.study = MirroredStudy(options.study_name, storage, None, list(options.callbacks or []))
+
+        # A resumed study keeps the seed, rows and folds that it began with.
+        setup = {"seed": dataset.problem.seed, "seconds": budget.scale}
+        setup = self.study.study.user_attrs.get(_SETUP, setup)
+        dataset = replace(dataset, problem=replace(dataset.problem, seed=setup["seed"]))
+        sample, cv = dataset, options.cv
+        if cv is None or isinstance(cv, numbers.Integral):
+            rows = search_rows(dataset.problem, setup["seconds"])
+            sample = replace(dataset, problem=dataset.problem.take(rows))
+        folds = resolve_folds(default_folds(sample.problem, setup["seconds"]) if cv is None else cv, sample)
+        if storage is not None:
+            identity.claim(self.study.stored, identity.describe(dataset, scorer, space, cv and folds))
+        self.study.set_user_attr(_SETUP, setup)
+        warn_of_rare_classes(dataset, 5 if cv is None else len(folds))
+
+        self.study.study.sampler = options.sampler or TreeSampler(seed=setup["seed"])
+        budget.spent_before = max((t.user_attrs.get("seconds", 0) for t in self.study.finished), default=0)
+        evaluator = Evaluator(sample.problem, folds, scorer, options.n_jobs)
+        self.shop = Workshop(Proposer(evaluator, space, self.labels), budget)
+        self.plan = Plan(self.shop, self.study, storage, options.node_learners, refit_rows)
+
+    def run(self) -> Self:
+        goal = [self.budget.seconds, self.budget.n_trials]
+        if self._is_finished():
+            return self
+        try:
+            with quiet_optuna(), clock.one_thread(), Progress(self.study, self.budget, self.options.verbose):
+                self.plan.run()
+                self.study.set_user_attr(_FINISHED, goal)
+        except KeyboardInterrupt:
+            if not self.study.completed():
+                raise
+            self.interrupted = True
+            warnings.warn("Interrupted: keeping the best model so far.", stacklevel=3)
+        if not self.study.completed():
+            raise self.plan.main.last_error or ValueError("No trial finished: is all forbidden?")
+        return self
+
+    def best(self) -> Recipe:
+        return Recipe.from_json(self.study.completed()[0].user_attrs["recipe"])
+
+    def best_flat(self) -> Recipe:
+        """The best flat trial or, in a space without any, the best learner fitted flat."""
+        for trial in self.study.completed():
+            if trial.user_attrs["source"].startswith("flat"):
+                return Recipe.from_json(trial.user_attrs["recipe"])
+        best = self.best()
+        return Recipe.shared(best.tree, replace(learners_in(best.nodes[0])[0], flat=True, raw=False))
+
+    def build(self, recipe: Recipe) -> NestedDichotomyClassifier:
+        return NestedDichotomyClassifier.from_recipe(
+            recipe,
+            self.labels,
+            class_weight=self.options.class_weight,
+            n_jobs=self.options.n_jobs,
+            random_state=self.shop.seed,
+        )
+
+    def refit(
+        self, recipe: Recipe, X: Any, y: Any, sample_weight: Any = None, groups: Any = None
+    ) -> NestedDichotomyClassifier:
+        """The next of the planned refits, within its share of the time that is left."""
+        is_best, budget = recipe == self.best(), self.budget
+        seconds = 600.0
+        if budget.seconds is not None:
+            left = 1.04 * budget.seconds + 0.5 - budget.elapsed
+            # A resumed run has spent its time already, and still owes a whole model.
+            left = max(left, budget.seconds / 2) if budget.spent_before else left
+            seconds = 0.85 * left * self.refit_rows[0] / sum(self.refit_rows)
+        model = self.build(refit.sized(self.shop, recipe, self.refit_rows.pop(0), seconds))
+        model.fit(X, y, sample_weight, groups)
+        if is_best:
+            model.node_scores_ = self.study.completed()[0].user_attrs["node_scores"]
+        return model
+
+    def _is_finished(self) -> bool:
+        budget = self.budget
+        if len(self.study.finished) >= (budget.n_trials or math.inf):
+            return True
+        seconds, n_trials = self.study.study.user_attrs.get(_FINISHED, (0, 0))
+        before = np.array([math.inf if x is None else x for x in (seconds, n_trials)])
+        if not self.study.completed():
+            return False
+        return bool(np.all(before >= [budget.seconds or math.inf, budget.n_trials or math.inf]))

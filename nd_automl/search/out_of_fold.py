@@ -1,0 +1,106 @@
+"""Every fold's validation rows end to end, and the weights that are fitted on them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from nd_automl.evaluation import Evaluator
+from nd_automl.learners import margins as arithmetic
+from nd_automl.learners.calibration import binary_curve, minimise, softmax_curve, softplus
+from nd_automl.learners.specs import MARGIN_LIMIT, Learner, Pool, Source
+from nd_automl.tree.splits import Split, sides
+
+_FREE = -30.0  # the lower bound of a bias
+
+
+class OutOfFold:
+    def __init__(self, evaluator: Evaluator) -> None:
+        self.evaluator = evaluator
+        self.folds = range(len(evaluator.folds))
+        held = evaluator.held
+        self.y = np.concatenate([part.y for part in held])
+        self.fold = np.repeat(self.folds, [len(part.y) for part in held])
+        # Weights stand for counts of rows: repeats add no evidence, and tiny units take none away.
+        rows = np.concatenate([test for _, test in evaluator.folds])
+        w = evaluator.problem.w[rows] / np.bincount(rows)[rows]
+        self.w = w / min(1.0, evaluator.problem.w[evaluator.problem.w > 0].mean())
+        trained = np.array([training.problem.totals > 0 for training in evaluator.trained])
+        # No weight can help a row whose class its fold never saw.
+        self.usable = trained[self.fold, self.y] & (self.w > 0)
+        self._nodes: dict[Split, NodeRows] = {}
+
+    def log_proba(self, source: Source) -> np.ndarray:
+        return np.hstack([self.evaluator.log_proba(source, fold) for fold in self.folds])
+
+    def node(self, split: Split) -> "NodeRows":
+        if split not in self._nodes:
+            if len(self._nodes) > 4 * self.evaluator.problem.n_classes:
+                self._nodes.clear()
+            signs = sides(split, self.evaluator.problem.n_classes)[self.y]
+            fitted = np.array([t.default_margin(split) is None for t in self.evaluator.trained])
+            rows = np.flatnonzero((signs != 0) & self.usable & fitted[self.fold])
+            self._nodes[split] = NodeRows(self, split, rows, signs[rows], self.w[rows])
+        return self._nodes[split]
+
+    def pool(self, learners: list[Learner], prior: np.ndarray, pull: np.ndarray) -> Pool:
+        """The flat blend with the lowest log-loss, its weights pulled toward `prior`."""
+        weights = prior
+        if self.usable.any():
+            logits = np.stack([self.log_proba(learner)[:, self.usable] for learner in learners])
+            curve = softmax_curve(logits.clip(-2 * MARGIN_LIMIT), self.y[self.usable], self.w[self.usable])
+            weights = minimise(curve, prior, pull, np.full(len(prior), 1e-3))
+        return Pool(tuple(zip(learners, rounded(weights), strict=True)))
+
+    def pool_loss(self, pool: Pool) -> float:
+        own = self.log_proba(pool)[self.y, np.arange(len(self.y))]
+        return float(-own[self.usable] @ self.w[self.usable])
+
+
+@dataclass
+class NodeRows:
+    """The validation rows that belong to one node."""
+
+    whole: OutOfFold
+    split: Split
+    rows: np.ndarray
+    signs: np.ndarray
+    w: np.ndarray
+
+    def __post_init__(self) -> None:
+        self._margins: dict[Source, np.ndarray] = {}
+
+    def margins(self, source: Source) -> np.ndarray:
+        if source not in self._margins:
+            whole, parts = self.whole, []
+            starts = np.searchsorted(whole.fold, whole.folds)
+            for fold in whole.folds:
+                own = self.rows[whole.fold[self.rows] == fold] - starts[fold]
+                if source.flat:
+                    log_proba = whole.evaluator.log_proba(source, fold)
+                    parts.append(arithmetic.of_split(log_proba[:, own], self.split))
+                else:
+                    parts.append(whole.evaluator.margins({self.split: source}, fold)[self.split][own])
+            self._margins[source] = np.concatenate(parts)
+        return self._margins[source]
+
+    def losses(self, margins: np.ndarray) -> np.ndarray:
+        """Each row's log-loss."""
+        return softplus(-self.signs * margins)
+
+
+def fit_weights(
+    nodes: list[NodeRows], sources: list[Source], prior: list[float], pull: list[float]
+) -> list[float]:
+    """Non-negative weights for the sources' margins, then a bias, shared by these nodes."""
+    margins = np.array([np.concatenate([n.margins(source) for n in nodes]) for source in sources])
+    if len(sources) > 1:
+        margins = margins.clip(-MARGIN_LIMIT, MARGIN_LIMIT)
+    signs, w = np.concatenate([n.signs for n in nodes]), np.concatenate([n.w for n in nodes])
+    doubt = 0.25 / (w.sum() + 1)  # keeps the weights finite where no row is wrong
+    curve = binary_curve(np.vstack([margins, np.ones(len(w))]), 0.5 + signs * (0.5 - doubt), w)
+    lowest = np.array([0.0] * len(sources) + [_FREE])
+    return rounded(minimise(curve, np.array(prior), np.array(pull), lowest))
+
+
+def rounded(weights: np.ndarray) -> list[float]:
+    return [float(f"{weight:.4g}") for weight in weights]

@@ -1,0 +1,213 @@
+"""The order of the search: learners, then the tree, then each node, then the assembled model."""
+
+import itertools
+import math
+from collections.abc import Iterator
+from typing import Any
+
+from optuna.storages import BaseStorage
+
+from nd_automl.heuristics.confusion import confusion_tree
+from nd_automl.learners import Pool
+from nd_automl.learners.specs import Source
+from nd_automl.model import Recipe
+from nd_automl.model.recipe import fits_needed
+from nd_automl.search import assembly, refit, starts
+from nd_automl.search.main_study import MainStudy, Result
+from nd_automl.search.node_studies import NodeStudies
+from nd_automl.search.starts import Configuration
+from nd_automl.search.storage import MirroredStudy
+from nd_automl.search.workshop import Workshop
+from nd_automl.space import configuration
+from nd_automl.space.files import choices
+from nd_automl.tree import NestedDichotomy, Tree
+
+MODES = ("shared", "select", "blend", "flat")
+
+# Shares of the search at which its stages end.
+_LEARNERS_END = 0.6
+_TREE_END = 0.8
+_POOL_CELLS = 20_000_000
+_BINARY_IN_BLEND = 3
+_FLAT_IN_BLEND = 3
+
+
+class Plan:
+    def __init__(
+        self,
+        shop: Workshop,
+        study: MirroredStudy,
+        storage: BaseStorage | None,
+        mode: str,
+        refit_rows: list[int],
+    ) -> None:
+        """`refit_rows` holds the rows of each fit that must follow the search within the budget."""
+        self.shop = shop
+        self.storage = storage
+        self.mode = mode
+        self.refit_rows = refit_rows
+        self.scopes = choices(shop.space, "scope") or ["binary"]
+        if mode == "flat" and "flat" not in self.scopes:
+            raise ValueError("node_learners='flat' needs a space whose scope can be 'flat'.")
+        self.pools = mode in ("blend", "flat") and "flat" in self.scopes
+        self.per_node = mode in ("select", "blend")
+        assembled = min(self.pools + self.per_node, shop.budget.most_trials // 3)
+        self.main = MainStudy(shop, study, assembled)
+        self.pool: Pool | None = None
+
+    def run(self) -> None:
+        main = self.main
+        self._keep_time_for_refit()
+        main.recall(until=0.4)
+        end = 1.0 if self.mode == "flat" else _LEARNERS_END
+        main.run(self._starts(), end)
+        main.run(self._tuning(), end)
+        if not main.results:
+            main.run(itertools.repeat(None), 1.0)
+            if not main.results:
+                return
+        if self.pools and main.ranked(flat=True):
+            self.pool = self._flat_blend()
+            self._keep_time_for_refit()
+            if not self.per_node or main.held_back > 1:
+                main.add(Recipe.shared(confusion_tree(self.shop.evaluator, self.pool), self.pool), "flat blend")
+        if self.mode == "flat":
+            return
+        trial_limited = self.shop.budget.n_trials is not None
+        end = _TREE_END if self.per_node and not trial_limited else 1.0
+        main.run(self._strong_learners_on_trees(), end)
+        main.run(itertools.repeat(None) if self.per_node else self._tuning(), end)
+        if self.per_node and len(main.study.finished) < (self.shop.budget.n_trials or math.inf):
+            main.add(self._select() if self.mode == "select" else self._blend(), self.mode)
+
+    def _starts(self) -> Iterator[Configuration]:
+        """Each learner's defaults, cheapest first; the heuristics; then each learner's other starts."""
+        shop, tree = self.shop, self.shop.proposer.fallback_tree()
+        rounds = starts.portfolio(shop.space, "flat" if "flat" in self.scopes else "binary")
+
+        def cost(start: Configuration) -> float:
+            return shop.seconds(configuration.learner_of(start), tree)
+
+        for number, round_ in enumerate(rounds):
+            for start in sorted(round_, key=cost):
+                if not self.main.tried(start) and (number == 0 or self._has_promise(start)):
+                    yield start
+            if number == 0 and self.mode != "flat" and "binary" in self.scopes:
+                linear = [start for start in round_ if start["learner"] == "logistic"]
+                yield from self._heuristics((linear or sorted(round_, key=cost))[0])
+            self._keep_time_for_refit()
+
+    def _heuristics(self, start: Configuration) -> Iterator[Configuration]:
+        shop = self.shop
+        start = starts.complete(shop.space, start | {"scope": "binary"})
+        names = [n for n in choices(shop.space, "structure") if n != configuration.ENCODING]
+        end = shop.budget.elapsed + 0.04 * shop.budget.scale
+        for name in names if len(shop.proposer.labels) > 3 else names[:1]:
+            in_time = shop.budget.seconds is None or shop.budget.elapsed < end
+            if in_time and not self.main.tried(proposal := start | {"structure": name}):
+                yield proposal
+
+    def _has_promise(self, start: Configuration) -> bool:
+        """A dear learner whose first trial was far behind gets no other start."""
+        learner, best = configuration.learner_of(start), self.main.best_of_each()
+        own = next((r for r in best if r.learner.family == learner.family), None)
+        cheap = self.main.effort[learner.family] < self.shop.budget.scale / 100
+        return cheap or (own is not None and own.loss < 1.6 * best[0].loss + 5)
+
+    def _tuning(self) -> Iterator[Configuration | None]:
+        """Small steps for the learners that have earned time, and every fourth trial the sampler's."""
+        main, shop = self.main, self.shop
+        for number in itertools.count():
+            leaders = main.best_of_each(flat=True if self.mode == "flat" else None)
+            if number % 8 == 0:
+                self._keep_time_for_refit()
+            if number % 4 == 3 or not leaders:
+                yield {"scope": "flat"} if self.mode == "flat" else None
+                continue
+            rng = shop.rng(len(main.study.finished), number)
+
+            def claim(result: Result, best: float = leaders[0].loss) -> float:
+                merit = ((best + 1) / (result.loss + 1)) ** 4
+                return merit / (main.effort[result.learner.family] + shop.budget.scale / 200)
+
+            leader = max(leaders, key=lambda result: claim(result) * rng.uniform(0.5, 1))
+            step = starts.step_from(shop.space, leader.chosen, rng)
+            if not leader.learner.flat:
+                step |= self._on(leader.recipe.tree)
+            yield step
+
+    def _strong_learners_on_trees(self) -> Iterator[Configuration]:
+        """Now that the strong learners are known, fit them node by node, on trees that suit them."""
+        main = self.main
+        flat = main.best_of_each(flat=True)
+        if not flat or "binary" not in self.scopes:
+            return
+        tree = confusion_tree(self.shop.evaluator, self.pool or flat[0].recipe.nodes[0])
+        # An SVM is binary by nature, so it gains most from a node of its own.
+        strong = sorted(flat, key=lambda r: r.loss * (0.6 if r.learner.name == "svm" else 1))
+        for result in strong[:_BINARY_IN_BLEND]:
+            yield result.chosen | {"scope": "binary"} | self._on(tree)
+
+    def _on(self, tree: Tree) -> dict[str, Any]:
+        if configuration.ENCODING not in choices(self.shop.space, "structure"):
+            return {}
+        return configuration.encoded(NestedDichotomy.from_splits(tree, self.shop.proposer.labels))
+
+    def _flat_blend(self) -> Pool:
+        oof = self.shop.oof
+        most = max(3, _POOL_CELLS // (len(oof.y) * len(self.shop.proposer.labels)))
+        results = self.main.best_of_each(flat=True, count=2)[:most]
+        return assembly.flat_blend(oof, [r.recipe.nodes[0] for r in results])  # type: ignore[misc]
+
+    def _tree(self) -> Tree:
+        return (self.main.ranked(flat=False) or self.main.ranked())[0].recipe.tree
+
+    def _binary_on(self, tree: Tree) -> list[Source]:
+        """The best binary learners, where their fits on this tree are at hand or affordable."""
+        found: list[Source] = []
+        for result in self.main.best_of_each(flat=False)[:_BINARY_IN_BLEND]:
+            lacking = [split for split in tree if split not in result.recipe.tree]
+            if self.shop.seconds(result.learner, lacking) <= max(0, self.shop.budget.left() / 4):
+                fits = fits_needed(dict.fromkeys(tree, result.learner))
+                answers = self.shop.evaluator.fetch((*f, i) for f in fits for i in self.shop.oof.folds)
+                if not any(isinstance(answer, Exception) for answer in answers.values()):
+                    found.append(result.learner)
+        return found
+
+    def _tune_nodes(self, base: Recipe, judge: Any) -> dict[Any, list[Source]]:
+        self._keep_time_for_refit(base)
+        openers = [result.chosen for result in self.main.best_of_each()[:6]]
+        studies = NodeStudies(self.shop, base, openers, judge, self.storage, self.main.study.study.study_name)
+        if "binary" in self.scopes:
+            studies.run(until=0.98)
+        return studies.tuned()
+
+    def _select(self) -> Recipe:
+        best, tree = self.main.ranked()[0], self._tree()
+        shared = Recipe.shared(tree, best.recipe.nodes[0]) if best.learner.flat else best.recipe
+        others = [r.recipe.nodes[0] for r in self.main.best_of_each(flat=True)[:5]]
+        common: list[Any] = [*others, *self._binary_on(shared.tree)]
+        tuned = self._tune_nodes(shared, lambda node, _, source: assembly.alone(node, source))
+        return assembly.select(self.shop.oof, shared, {s: common + own for s, own in tuned.items()})
+
+    def _blend(self) -> Recipe:
+        tree = self._tree()
+        sources = self._binary_on(tree) or [self.main.ranked()[0].learner]
+        if self.pool is not None:
+            heaviest = sorted(self.pool.terms, key=lambda term: -term[1])[:_FLAT_IN_BLEND]
+            sources = list(dict.fromkeys([self.pool, *sources, *(learner for learner, _ in heaviest)]))
+        base = assembly.blend(self.shop.oof, tree, sources[0], sources[1:])
+        return assembly.with_specialists(self.shop.oof, base, self._tune_nodes(base, assembly.joined))
+
+    def _keep_time_for_refit(self, recipe: Recipe | None = None) -> None:
+        """Set aside what the likely winner's refit will take, up to half of the budget."""
+        shop = self.shop
+        leaders = [result.recipe for result in self.main.best_of_each()[: 5 if self.pools else 1]]
+        if recipe is not None:
+            leaders = [recipe]
+        elif self.pool is not None:
+            leaders = [Recipe.shared(leaders[0].tree, self.pool), *(r.recipe for r in self.main.ranked(flat=False)[:1])]
+        fits = list({fit: None for leader in leaders for fit in fits_needed(leader.assignment)})
+        seconds = sum(refit.seconds_to_fit(shop, fits, n_rows) for n_rows in self.refit_rows)
+        scale = shop.budget.scale - shop.budget.spent_before
+        shop.budget.reserve = min(1.1 * seconds + 0.02 * scale, max(scale, 0) / 2)

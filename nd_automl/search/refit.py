@@ -1,0 +1,54 @@
+"""Fit the refit into the time that is left, by giving dear learners fewer rows."""
+
+from dataclasses import replace
+
+from nd_automl.learners import Learner
+from nd_automl.learners.specs import NodeSpec
+from nd_automl.model import Recipe
+from nd_automl.model.recipe import fits_needed
+from nd_automl.search.costs import Fit
+from nd_automl.search.workshop import Workshop
+
+
+def seconds_to_fit(shop: Workshop, fits: list[Fit], n_rows: float) -> float:
+    """From what these very fits took on a fold where that is known, and else from the formulas."""
+    total = 0.0
+    for learner, split in fits:
+        free = _with_rows(learner, n_rows)
+        guess = shop.costs.seconds([(free, split)], n_rows)
+        if shop.costs.learn and (timed := shop.evaluator.seconds.get((learner, split))):
+            guess *= timed[0] / shop.costs.seconds([(learner, split)], shop.n_train)
+        total += guess
+    return total
+
+
+def sized(shop: Workshop, recipe: Recipe, n_rows: int, seconds: float) -> Recipe:
+    """The recipe with as many rows for each learner as `seconds` allow, shared out evenly."""
+    fits: dict[Learner, list[Fit]] = {}
+    for fit in fits_needed(recipe.assignment):
+        fits.setdefault(fit[0], []).append(fit)
+    whole = {learner: seconds_to_fit(shop, own, n_rows) for learner, own in fits.items()}
+    new: dict[Learner, Learner] = {}
+    for done, learner in enumerate(sorted(fits, key=whole.__getitem__)):
+        rows, cost = n_rows, whole[learner]
+        # Fewer rows than the search gave it would be another model than the one that was scored.
+        least = min(shop.n_train, dict(learner.settings).get("max_rows", n_rows))
+        while cost > seconds / (len(fits) - done) and rows > least:
+            rows = max(int(rows * 0.85), least)
+            cost = seconds_to_fit(shop, fits[learner], rows)
+        seconds -= cost
+        new[learner] = _with_rows(learner, rows if rows < n_rows else None)
+
+    made: dict[NodeSpec, NodeSpec] = dict(new.items())
+
+    def swap(spec: NodeSpec) -> NodeSpec:
+        if spec not in made and not isinstance(spec, Learner):
+            made[spec] = replace(spec, terms=tuple((swap(s), w) for s, w in spec.terms))  # type: ignore[misc]
+        return made[spec]
+
+    return replace(recipe, nodes=tuple(map(swap, recipe.nodes)))
+
+
+def _with_rows(learner: Learner, rows: float | None) -> Learner:
+    bare = replace(learner, settings=tuple(s for s in learner.settings if s[0] != "max_rows"))
+    return bare if rows is None else bare.with_settings(max_rows=rows)

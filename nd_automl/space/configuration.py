@@ -1,0 +1,126 @@
+"""A configuration is a flat dict of choices. Here it becomes a learner, a tree and a classifier."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from ConfigSpace import Categorical, ConfigurationSpace, EqualsCondition
+
+from nd_automl.classifiers import NestedDichotomyClassifier
+from nd_automl.heuristics import Heuristic, as_heuristic
+from nd_automl.learners import Learner
+from nd_automl.space import bridge
+from nd_automl.space.files import choices, load_space
+from nd_automl.tree import NestedDichotomy
+from nd_automl.tree.encoding import code_sizes
+
+ENCODING = "encoding"
+SEED = "structure:seed"
+LEAF = "tree:leaf_"
+_MAX_CHOICES = 64  # beyond it an entry is an integer, as every trial stores its list of choices
+
+
+def is_structural(name: str) -> bool:
+    return name.partition(":")[0] in ("structure", "tree")
+
+
+def learner_of(configuration: Mapping[str, Any], raw: bool = False) -> Learner:
+    name = str(configuration["learner"])
+    settings = {
+        key.partition(":")[2]: bridge.plain(value)
+        for key, value in configuration.items()
+        if key.startswith(f"{name}:")
+    }
+    if (share := configuration.get("features", 1.0)) != 1:
+        settings["features"] = float(share)
+    return Learner.of(name, flat=configuration.get("scope") == "flat", raw=raw, **settings)
+
+
+def structure_of(
+    configuration: Mapping[str, Any], labels: Iterable[Any] | None
+) -> NestedDichotomy | Heuristic:
+    name = str(configuration.get("structure", "ndc"))
+    if name != ENCODING:
+        settings = {
+            key.partition(":")[2]: bridge.plain(value)
+            for key, value in configuration.items()
+            if key.startswith("structure:") and key != SEED
+        }
+        return as_heuristic(name, **settings)
+    if labels is None:
+        raise ValueError("A configuration with an encoded tree needs the class labels.")
+    labels = list(dict.fromkeys(labels))
+    code = [int(configuration.get(f"{LEAF}{leaf}", 0)) for leaf in range(1, len(labels))]
+    return NestedDichotomy.decode(code, labels)
+
+
+def encoded(tree: NestedDichotomy) -> dict[str, Any]:
+    """The parameters that choose this tree. Leaf 1 has only one place, so it has none."""
+    entries = {f"{LEAF}{leaf}": entry for leaf, entry in enumerate(tree.encode()[1:], start=2)}
+    return {"structure": ENCODING, **entries}
+
+
+def suggest_code(trial: Any, n_classes: int, prefix: str = "") -> dict[str, int]:
+    return {
+        f"{LEAF}{leaf}": trial.suggest_categorical(f"{prefix}{LEAF}{leaf}", list(range(size)))
+        if size <= _MAX_CHOICES
+        else trial.suggest_int(f"{prefix}{LEAF}{leaf}", 0, size - 1)
+        for leaf, size in enumerate(code_sizes(n_classes)[1:], start=2)
+    }
+
+
+def configuration_space(labels: Iterable[Any] | None = None, space: Any = "default") -> ConfigurationSpace:
+    """The whole space for a ConfigSpace host, with the tree's encoding for these labels.
+
+    With no labels the tree comes from heuristics alone, and the space suits any dataset.
+    """
+    loaded = _narrowed(load_space(space), "scope", "flat")  # a host has flat models of its own
+    if labels is None or ENCODING not in choices(loaded, "structure"):
+        return _narrowed(loaded, "structure", ENCODING)
+    for leaf, size in enumerate(code_sizes(len(set(labels)))[1:], start=2):
+        if f"{LEAF}{leaf}" not in loaded:
+            place = Categorical(f"{LEAF}{leaf}", list(range(size)))
+            loaded.add(place, EqualsCondition(place, loaded["structure"], ENCODING))
+    return loaded
+
+
+def _narrowed(space: ConfigurationSpace, name: str, unwanted: str) -> ConfigurationSpace:
+    kept = [choice for choice in choices(space, name) if choice != unwanted]
+    if not 0 < len(kept) < len(choices(space, name)):
+        return space
+    data = space.to_serialized_dict()
+    entry = next(item for item in data["hyperparameters"] if item["name"] == name)
+    entry.update(choices=kept, default_value=kept[0], weights=None)
+    return ConfigurationSpace.from_serialized_dict(data)
+
+
+def from_configuration(
+    configuration: Mapping[str, Any],
+    labels: Iterable[Any] | None = None,
+    *,
+    prefix: str = "",
+    **options: Any,
+) -> NestedDichotomyClassifier:
+    """The unfitted classifier for a configuration. Only names that start with `prefix` count.
+
+    `options` go to `NestedDichotomyClassifier`.
+    """
+    own = {k.removeprefix(prefix): v for k, v in dict(configuration).items() if k.startswith(prefix)}
+    options.setdefault("random_state", int(own.get(SEED, 0)))
+    return NestedDichotomyClassifier(learner_of(own), structure_of(own, labels), **options)
+
+
+def suggest_classifier(
+    trial: Any,
+    labels: Iterable[Any] | None = None,
+    *,
+    space: Any = "default",
+    prefix: str = "nd:",
+    **options: Any,
+) -> NestedDichotomyClassifier:
+    """An unfitted ND chosen by a trial of your own objective, its parameters under `prefix`.
+
+    Pass `y`, or its labels, to search the tree itself as well as the heuristics.
+    """
+    labels = None if labels is None else list(dict.fromkeys(labels))
+    configuration = bridge.suggest(trial, configuration_space(labels, space), prefix)
+    return from_configuration(configuration, labels, **options)

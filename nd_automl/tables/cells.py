@@ -1,0 +1,176 @@
+"""Read any supported file into cells, without deciding what they mean."""
+
+import csv
+import gzip
+import io
+import itertools
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import arff
+import charset_normalizer
+import clevercsv
+import pandas as pd
+from sklearn import datasets
+
+TEXT = "string[pyarrow]"
+_BUNDLED = ("digits", "iris", "wine", "breast_cancer")
+_EXCEL = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+_SNIFFED = 20_000  # characters
+_CHUNK = 20_000  # rows held as Python strings at a time
+
+
+@dataclass
+class Options:
+    """What a user can say about a file. None leaves it to be worked out."""
+
+    encoding: str | None = None
+    delimiter: str | None = None
+    decimal: str | None = None
+    header: bool | None = None
+    skip_rows: int = 0
+    skip_lines: list[int] = field(default_factory=list)
+    sheet: str | None = None
+    date_format: str | None = None
+    target: str | None = None
+    groups: str | None = None
+    drop: list[str] = field(default_factory=list)
+    keep: list[str] = field(default_factory=list)
+    categorical: list[str] = field(default_factory=list)
+
+
+@dataclass
+class Cells:
+    frame: pd.DataFrame  # stripped text, or numbers; the index holds the rows' numbers in the file
+    named: bool  # whether the format itself names the columns
+    categorical: list[str] = field(default_factory=list)
+
+
+def read_cells(source: str, options: Options) -> Cells:
+    scheme, _, name = source.partition(":")
+    if scheme == "sklearn":
+        if name not in _BUNDLED:
+            raise ValueError(f"sklearn: takes one of {', '.join(_BUNDLED)}; got {name!r}.")
+        bunch = getattr(datasets, f"load_{name}")(as_frame=True)
+        return _typed(bunch.data.assign(target=bunch.target_names[bunch.target]))
+    if scheme == "openml":
+        which = {"data_id": int(name)} if name.isdigit() else {"name": name}
+        bunch = datasets.fetch_openml(**which, as_frame=True)
+        return _typed(pd.concat([bunch.data, bunch.target], axis=1))
+    content = Path(source).read_bytes()
+    try:
+        return _parse(content, Path(source.lower()), options)
+    except Exception as error:  # each reader has errors of its own
+        raise ValueError(f"Cannot read {source}: {error}") from None
+
+
+def _parse(content: bytes, path: Path, options: Options) -> Cells:
+    if path.suffix == ".gz":
+        content, path = gzip.decompress(content), path.with_suffix("")
+    if path.suffix in (".parquet", ".pq"):
+        frame = pd.read_parquet(io.BytesIO(content))
+        return _typed(frame.reset_index(drop=frame.index.names == [None]))
+    if path.suffix in _EXCEL:
+        return _grid(_excel_rows(content, options.sheet), options)
+    text = _decode(content, options.encoding)
+    if path.suffix == ".arff":
+        return _arff(text)
+    return _grid(_delimited_rows(text, options), options)
+
+
+def _decode(content: bytes, encoding: str | None) -> str:
+    if encoding is not None:
+        return content.decode(encoding).removeprefix("\ufeff")
+    match = charset_normalizer.from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+    if match is None:
+        raise ValueError("its text encoding is unclear. Name it, as in --encoding cp1252.")
+    return str(match)
+
+
+def _delimited_rows(text: str, options: Options) -> Iterator[tuple[int, list[str]]]:
+    skipped = set(options.skip_lines)
+    lines = [
+        "\n" if number <= options.skip_rows or number in skipped else line
+        for number, line in enumerate(io.StringIO(text, newline=None), start=1)
+    ]
+    sample = "".join(itertools.islice((line for line in lines if line.strip()), 100))
+    sample = sample[: max(sample.rfind("\n", 0, _SNIFFED), sample.find("\n", sample.find("\n") + 1)) + 1] or sample
+    delimiter, quote = options.delimiter and options.delimiter.replace("\\t", "\t"), '"'
+    if delimiter is None:
+        # Spaces part the cells only where nothing else does, as labels and padding hold them too.
+        marks = [m for m in ",;\t|" if sample.count(m) >= sample.count("\n") / 2] or [" "]
+        dialect = clevercsv.Sniffer().sniff(sample, delimiters=marks)
+        delimiter = (dialect and dialect.delimiter) or max(marks, key=sample.count)
+        quote = "'" if dialect and dialect.quotechar == "'" else quote
+    if delimiter == " ":
+        lines = [line.strip().replace("\t", " ") + "\n" for line in lines]
+    reader = csv.reader(lines, delimiter=delimiter, quotechar=quote, skipinitialspace=True)
+    start = 1
+    for row in reader:
+        if row and row[-1].endswith("\n") and reader.line_num == len(lines):
+            raise ValueError(f"row {start} opens a quote that never closes.")
+        yield start, row
+        start = reader.line_num + 1
+
+
+def _excel_rows(content: bytes, sheet: str | None) -> Iterator[tuple[int, list[str]]]:
+    sheets = pd.read_excel(
+        io.BytesIO(content), sheet_name=None, header=None, dtype=object, na_filter=False, engine="calamine"
+    )
+    filled = [name for name, frame in sheets.items() if not frame.empty]
+    if sheet not in filled and (sheet is not None or len(filled) != 1):
+        raise ValueError(f"choose one of its sheets with --sheet: {filled}.")
+    for number, row in enumerate(sheets[sheet or filled[0]].itertuples(index=False), start=1):
+        yield number, ["" if pd.isna(cell) else str(cell) for cell in row]
+
+
+def _grid(rows: Iterable[tuple[int, list[str]]], options: Options) -> Cells:
+    skipped = set(options.skip_lines)
+    filled = (
+        (number, [cell.strip() for cell in row])
+        for number, row in rows
+        if number > options.skip_rows and number not in skipped and "".join(row).strip()
+    )
+    chunks, first, width = [], 0, 0
+    while chunk := dict(itertools.islice(filled, _CHUNK)):
+        for number, row in chunk.items():
+            first, width = first or number, width or len(row)
+            # A delimiter at the end of some lines adds a cell, but no data.
+            if any(row[width:]) or len(row) < width - (not chunks and not chunk[first][-1]):
+                raise ValueError(
+                    f"row {number} has {len(row)} cells, but row {first} has {width}. Pass over "
+                    "title rows with --skip-rows N and others with --skip-lines, or name the "
+                    "--delimiter."
+                )
+            row[:] = [*row, ""][:width]
+        chunks.append(pd.DataFrame(list(chunk.values()), index=list(chunk), dtype=TEXT))
+    if not chunks:
+        raise ValueError("it holds no rows.")
+    return Cells(pd.concat(chunks), named=False)
+
+
+def _arff(text: str) -> Cells:
+    parsed = arff.load(io.StringIO(text, newline=None))
+    frame = pd.DataFrame(parsed["data"], columns=[name for name, _ in parsed["attributes"]])
+    kinds = {
+        name: float if kind in ("NUMERIC", "REAL", "INTEGER") else "category"
+        for name, kind in parsed["attributes"]
+    }
+    return _typed(frame.astype(kinds))
+
+
+def _typed(frame: pd.DataFrame) -> Cells:
+    frame = frame.set_axis(range(1, len(frame) + 1)).rename(columns=lambda name: str(name).strip())
+    columns: dict[str, Any] = {
+        name: column.astype(float) if column.dtype.kind == "f" else as_text(column)
+        for name, column in frame.items()
+    }
+    categorical = [name for name, kind in frame.dtypes.items() if kind == "category"]
+    return Cells(pd.DataFrame(columns), named=True, categorical=categorical)
+
+
+def as_text(column: pd.Series) -> pd.Series:
+    text = column.astype(TEXT).fillna("").str.strip()
+    return text.str.replace(r"\.0$", "", regex=True) if column.dtype.kind == "f" else text

@@ -1,0 +1,69 @@
+"""What training learned about a file's columns. Later files are read by it, with no new guesses."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from nd_automl.tables import header, values
+from nd_automl.tables.cells import Cells, Options, as_text
+
+
+@dataclass
+class Schema:
+    columns: list[str]  # all of the training file's, in its order
+    kinds: dict[str, str]  # those that are features
+    target: str
+    had_header: bool
+    decimal: str
+    date_format: str | None
+
+    def named(self, cells: Cells, options: Options) -> pd.DataFrame:
+        """Another file's cells, under the training file's names."""
+        frame = cells.frame
+        if not cells.named:
+            first = frame.iloc[0].tolist()
+            has_header = options.header
+            if has_header is None:
+                has_header = self.had_header or any(header.find(n, first) for n in self.kinds)
+            if not has_header:
+                return self._by_position(frame)
+            frame = header.with_names(frame, header=True)
+        names = list(frame.columns)
+        # A training column cannot stand in for another whose name differs only in case.
+        spare = [name for name in names if name not in self.columns]
+        found = {n: n if n in names else header.find(n, spare) for n in [*self.kinds, self.target]}
+        if missing := [name for name in self.kinds if found[name] is None]:
+            raise ValueError(
+                f"The model needs these columns, which the file lacks: {missing[:10]}. It has "
+                f"{names[:10]}. If it has no header, and the training file's order, pass "
+                "--no-header; if it has title rows, pass --skip-rows."
+            )
+        return pd.DataFrame({name: frame[own] for name, own in found.items() if own is not None})
+
+    def features(self, frame: pd.DataFrame, options: Options) -> pd.DataFrame:
+        numbers = [frame[name] for name, kind in self.kinds.items() if kind == values.NUMBER]
+        decimal = options.decimal or values.decimal_mark(numbers, self.decimal)
+        date_format = options.date_format or self.date_format
+        return pd.DataFrame(
+            {n: values.convert(frame[n], kind, decimal, date_format) for n, kind in self.kinds.items()}
+        )
+
+    def _by_position(self, frame: pd.DataFrame) -> pd.DataFrame:
+        unlabelled = [name for name in self.columns if name != self.target]
+        if frame.shape[1] > len(self.columns):
+            frame = header.with_names(frame, header=False)
+        for names in (self.columns, unlabelled):
+            if frame.shape[1] == len(names):
+                return frame.set_axis(names, axis=1)
+        raise ValueError(
+            f"A file with no header needs the training file's {len(self.columns)} columns, or "
+            f"{len(unlabelled)} without the target; it has {frame.shape[1]}."
+        )
+
+
+def labels_in(column: pd.Series) -> pd.Series:
+    """The labels as text, without the rows that have none. NA is a label, unless among numbers."""
+    text = as_text(column)
+    text = text[~text.isin(["", "?"])]
+    known = text[~values.is_gap(text)]
+    return known if known.nunique() > 1 and values.is_number(known).all() else text

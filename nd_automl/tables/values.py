@@ -1,0 +1,107 @@
+"""What the text in a column means: numbers, dates, categories or gaps."""
+
+import numpy as np
+import pandas as pd
+
+from nd_automl.tables.cells import as_text
+
+NUMBER, DATE, CATEGORY = "number", "date", "category"
+
+_GAPS = ["", "?", "-", "--", "–", "—", ".", "na", "n/a", "n.a.", "nan", "null", "none", "<na>", "nat", "missing"]
+_SHEET_ERROR = r"#(?:DIV/0!|N/A|NAME\?|NULL!|NUM!|REF!|VALUE!)"
+_SPACERS = " '\u00a0\u202f’"
+_ISO_DATE = r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d.*)?"
+_OTHER_DATE = r"\d{1,4}[/.-](?:\d\d?|[A-Za-z]{3})[/.-]\d{2,4}(?: \d.*)?"
+_WITH_UNIT = r"[-+(]?[$€£¥]? ?[-+]?\d[\d.,]*[ \x{a0}]?[^\d.,]{0,4}"
+
+
+def is_gap(text: pd.Series) -> pd.Series:
+    return text.str.lower().isin(_GAPS) | text.str.fullmatch(_SHEET_ERROR)
+
+
+def is_number(text: pd.Series, decimal: str | None = None) -> pd.Series:
+    """With this decimal mark, or with either."""
+    if decimal is None:
+        return is_number(text, ".") | is_number(text, ",")
+    thousands = _SPACERS + ("," if decimal == "." else ".")
+    whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:[{thousands}]\d{{3}})+)"
+    return text.str.fullmatch(rf"[-+−]?(?:{whole}(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:[eE][-+]?\d+)?")
+
+
+def kind_of(column: pd.Series, date_format: str | None) -> str:
+    """What most of a column is. The rest is then an error, and never a reason to retype it."""
+    if column.dtype.kind == "f":
+        return NUMBER
+    text = column[~is_gap(column)]
+    if text.empty or is_number(text).mean() > 0.5:
+        return NUMBER
+    if text.str.fullmatch(_ISO_DATE).mean() > 0.5:
+        return DATE
+    if date_format and pd.to_datetime(text, format=date_format, errors="coerce").notna().mean() > 0.5:
+        return DATE
+    fix = f"or pass --categorical {column.name!r} or --drop {column.name!r}"
+    if text.str.fullmatch(_OTHER_DATE).mean() > 0.5:
+        raise ValueError(
+            f"Column {column.name!r} holds dates such as {text.iloc[0]!r}, in an order that is "
+            f"unclear. Name it, as in --date-format %d/%m/%Y, {fix}."
+        )
+    measures = text[text.str.fullmatch(_WITH_UNIT) & ~is_number(text)]
+    units = measures.str.replace(r"[-+\d.,() ]", "", regex=True)
+    if len(measures) >= len(text) / 2 and measures.nunique() > 8 and units.nunique() <= 2:
+        raise ValueError(
+            f"Column {column.name!r} holds numbers with a unit, such as {measures.iloc[0]!r} in "
+            f"row {measures.index[0]}. Remove the unit, {fix}."
+        )
+    return CATEGORY
+
+
+def decimal_mark(columns: list[pd.Series], default: str | None) -> str:
+    """The mark that the number columns show. `default` settles cells such as 1,234."""
+    texts = [column.drop_duplicates() for column in columns if column.dtype.kind != "f"]
+    if not texts or (commas := (cells := pd.concat(texts))[cells.str.contains(",")]).empty:
+        if texts and default == "," and not (is_number(cells, ".") & ~is_number(cells, ",")).any():
+            return ","
+        return "."
+    point, comma = is_number(cells, "."), is_number(cells, ",")
+    if (lead := (point & ~comma).sum() - (comma & ~point).sum()) != 0:
+        return "." if lead > 0 else ","
+    if default is None and is_number(commas).any():
+        example = commas[is_number(commas)]
+        raise ValueError(
+            f"In {example.iloc[0]!r} (row {example.index[0]}), the comma could mark decimals or "
+            "thousands. Pass --decimal , or --decimal ."
+        )
+    return default or "."
+
+
+def convert(column: pd.Series, kind: str, decimal: str, date_format: str | None) -> pd.Series:
+    if kind == NUMBER and column.dtype.kind == "f":
+        _refuse_strays(as_text(column[np.isinf(column)]), kind)
+        return column
+    text = as_text(column)
+    if kind == CATEGORY:
+        # Spreadsheets and pandas respell booleans and whole numbers when they save a table again.
+        text = text.mask(text.str.lower().isin(["true", "false"]), text.str.lower())
+        text = text.str.replace(r"^(-?\d+)\.0$", r"\1", regex=True)
+        return text.astype(object).mask(text.isin(["", "?"])).astype("category")
+    gaps = is_gap(text)
+    if kind == DATE:
+        iso = not date_format or text[~gaps].str.fullmatch(_ISO_DATE).all()
+        dates = pd.to_datetime(
+            text.mask(gaps), format="ISO8601" if iso else date_format, errors="coerce", utc=True
+        )
+        _refuse_strays(text[dates.isna() & ~gaps], kind)
+        return dates
+    _refuse_strays(text[~gaps & ~is_number(text, decimal)], kind)
+    text = text.mask(gaps, "nan").str.replace(f"[{_SPACERS}{',' if decimal == '.' else '.'}]", "", regex=True)
+    return text.str.replace(",", ".").str.replace("−", "-").astype(float)
+
+
+def _refuse_strays(strays: pd.Series, kind: str) -> None:
+    if len(strays):
+        row, more = strays.index[0], f" (and {len(strays) - 1} more)" * (len(strays) > 1)
+        raise ValueError(
+            f"Row {row}, column {strays.name!r}: {strays.iloc[0][:60]!r} is not a {kind}{more}. "
+            f"Correct it, or pass --skip-lines {row} if the row holds units or notes. To fit "
+            f"with this column as categories, pass --categorical {strays.name!r}."
+        )

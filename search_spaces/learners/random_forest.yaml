@@ -1,0 +1,18 @@
+# A random forest. Each cut tries (columns ** max_features) columns.
+name: random_forest
+hyperparameters:
+  - name: n_estimators
+    type: constant
+    value: 100
+  - name: max_features
+    type: uniform_float
+    lower: 0.3
+    upper: 0.9
+    log: false
+    default_value: 0.5
+  - name: min_samples_leaf
+    type: uniform_int
+    lower: 1
+    upper: 16
+    log: true
+    default_value: 1

@@ -1,0 +1,3 @@
+# One threshold on one feature. There is nothing to tune.
+name: stump
+hyperparameters: []
