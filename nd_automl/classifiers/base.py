@@ -34,7 +34,11 @@ class Classifier(ClassifierMixin, BaseEstimator):
         check_is_fitted(self)
         X = validate_data(self, check_features(X), reset=False, skip_check_array=True)
         # scikit-learn compares names only when they are strings.
-        if self._columns and isinstance(X, pd.DataFrame) and [*map(str, X.columns)] != self._columns:
+        if (
+            self._columns
+            and isinstance(X, pd.DataFrame)
+            and [*map(str, X.columns)] != self._columns
+        ):
             raise ValueError(f"X must have the columns {self._columns}, got {list(X.columns)}.")
         return X
 

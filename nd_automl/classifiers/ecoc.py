@@ -51,7 +51,9 @@ class ECOCClassifier(Classifier):
             raise ValueError(f"decoding must be 'loss' or 'hamming', got {self.decoding!r}.")
         problem = self._check_training(X, y, sample_weight, groups).problem
         k, rng = problem.n_classes, np.random.default_rng(problem.seed)
-        code = codes.by_name(self.code, k, rng) if isinstance(self.code, str) else np.array(self.code)
+        code = (
+            codes.by_name(self.code, k, rng) if isinstance(self.code, str) else np.array(self.code)
+        )
         if code.ndim != 2 or len(code) != k or not np.isin(code, (-1, 0, 1)).all():
             raise ValueError(f"code must be a matrix of +1, -1 and 0, with {k} rows.")
         if (code.max(axis=0) < 1).any() or (code.min(axis=0) > -1).any():

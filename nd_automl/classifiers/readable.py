@@ -70,7 +70,9 @@ class TreeClassifier(ProbabilisticClassifier):
         for group, node in self._node_records().items():
             notes[group] = f"{node['learner']} · {node['rows']:,} rows"
             if "accuracy" in node:
-                notes[group] += f" · accuracy {node['accuracy']:.3f} · log-loss {node['log_loss']:.3f}"
+                notes[group] += (
+                    f" · accuracy {node['accuracy']:.3f} · log-loss {node['log_loss']:.3f}"
+                )
         return notes
 
     def hard_nodes(self) -> frozenset[int]:

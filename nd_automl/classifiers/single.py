@@ -85,7 +85,9 @@ class NestedDichotomyClassifier(TreeClassifier):
             tree = given.to_splits(leaves)
         else:
             leaves = dataset.labels
-            (tree,) = structures.heuristic_trees(self.structure, self.estimator, dataset, self.n_jobs)
+            (tree,) = structures.heuristic_trees(
+                self.structure, self.estimator, dataset, self.n_jobs
+            )
         assignment = structures.assign(self.estimator, list(tree), leaves)
         self.nodes_ = fit_nodes(dataset.problem, assignment, self.n_jobs)
         self.recipe_ = Recipe(tree, tuple(assignment.values()), self.prior_power)

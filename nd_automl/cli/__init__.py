@@ -28,5 +28,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         say(f"nd-automl: error: {error}")
         return 2
     except KeyboardInterrupt:
-        print("\nStopped." + " The same command resumes." * (args.command == "fit"), file=sys.stderr)
+        print(
+            "\nStopped." + " The same command resumes." * (args.command == "fit"), file=sys.stderr
+        )
         return 130

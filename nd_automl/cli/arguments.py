@@ -44,10 +44,17 @@ def parser() -> argparse.ArgumentParser:
             made.add_argument("run", metavar="RUN", help="a run folder that fit wrote")
         return made
 
-    fit = command("fit", "Search for a model, test it and save it. The same command resumes.", False)
+    fit = command(
+        "fit", "Search for a model, test it and save it. The same command resumes.", False
+    )
     add = fit.add_argument
     add("data", metavar="DATA", help=_DATA)
-    add("--time", type=float, metavar="S", help="seconds in all (default: 60, unless --trials is given)")
+    add(
+        "--time",
+        type=float,
+        metavar="S",
+        help="seconds in all (default: 60, unless --trials is given)",
+    )
     add("--trials", type=int, metavar="N", help="finished trials over the whole run")
     add("--test", metavar="FILE", help="test rows (default: a fifth of DATA is held out)")
     add("--out", metavar="RUN", help="the run folder (default: nd-run-NAME)")

@@ -39,7 +39,10 @@ def run(args: Namespace) -> int:
     folder = RunFolder(args.out or f"nd-run-{name}")
     # A database may hold many runs' studies, so each gets a name of its own.
     tag = hashlib.sha256(bytes(folder.path.resolve())).hexdigest()[:6]
-    with _workers(args.scheduler), folder.writing(args.storage, f"{name}-{tag}" if args.storage else "nd-automl"):
+    with (
+        _workers(args.scheduler),
+        folder.writing(args.storage, f"{name}-{tag}" if args.storage else "nd-automl"),
+    ):
         model = AutoNDClassifier(
             seconds,
             n_trials=args.trials,
@@ -64,7 +67,9 @@ def run(args: Namespace) -> int:
     return 130 if search.interrupted else 0
 
 
-def _conclude(model: Any, search: Search, table: Table, train: Table, test: Table) -> dict[str, Any]:
+def _conclude(
+    model: Any, search: Search, table: Table, train: Table, test: Table
+) -> dict[str, Any]:
     best = search.refit(search.best(), train.X, train.y, groups=train.groups)
     flat = search.refit(search.best_flat(), train.X, train.y, groups=train.groups)
     tested = findings.on_test_rows(best, test.X, test.y, flat)
@@ -94,7 +99,9 @@ def _split(table: Table, args: Namespace) -> tuple[Table, Table]:
     say(f"Holding out {held.sum():,} rows for testing.")
 
     def part(rows: np.ndarray) -> Table:
-        return dataclasses.replace(table, X=take(table.X, rows), y=table.y[rows], groups=take(table.groups, rows))
+        return dataclasses.replace(
+            table, X=take(table.X, rows), y=table.y[rows], groups=take(table.groups, rows)
+        )
 
     return part(np.flatnonzero(~held)), part(np.flatnonzero(held))
 

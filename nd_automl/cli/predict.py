@@ -35,10 +35,14 @@ def run(args: Namespace) -> None:
     table = {"prediction": [cell(label) for label in model.classes_[proba.argmax(axis=1)]]}
     if args.confidence is not None:
         groups = model.predict_group(X, args.confidence)
-        table["group"] = [cell(" | ".join(label.replace("|", "\\|") for label in g)) for g in groups]
+        table["group"] = [
+            cell(" | ".join(label.replace("|", "\\|") for label in g)) for g in groups
+        ]
         table["group_size"] = [str(len(group)) for group in groups]
     if args.proba:
-        table |= {f"p_{label}": column for label, column in zip(model.classes_, proba.T, strict=True)}
+        table |= {
+            f"p_{label}": column for label, column in zip(model.classes_, proba.T, strict=True)
+        }
     text = pd.DataFrame(table).to_csv(index=False, lineterminator="\n")
     if args.out and (Path(args.out).is_file() or not Path(args.out).exists()):
         write_whole(Path(args.out).resolve(), text.encode())

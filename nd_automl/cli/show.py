@@ -8,7 +8,20 @@ from typing import Any
 from nd_automl.cli.output import show
 from nd_automl.persistence import load, read_recipe
 
-_IN_JSON = ("rows", "features", "classes", "class_rows", "tree", "trials", "metric", "best_score", "test", "flat", "groups", "notes")
+_IN_JSON = (
+    "rows",
+    "features",
+    "classes",
+    "class_rows",
+    "tree",
+    "trials",
+    "metric",
+    "best_score",
+    "test",
+    "flat",
+    "groups",
+    "notes",
+)
 
 
 def run(args: Namespace) -> None:
@@ -22,9 +35,13 @@ def present(model: Any, found: dict[str, Any] | None, path: Path, as_json: bool)
         show(json.dumps({key: found[key] for key in _IN_JSON} | {"run": str(path)}))
         return
     test, flat = found["test"], found["flat"]
-    show(f"{model.describe()}\n\n{found['trials']} trials. On {test['rows']:,} test rows that the search never saw:")
+    show(
+        f"{model.describe()}\n\n{found['trials']} trials. On {test['rows']:,} test rows that the search never saw:"
+    )
     show(f"  nested dichotomy  accuracy {test['accuracy']:.4f}  log-loss {test['log_loss']:.4f}")
-    show(f"  best flat model   accuracy {flat['accuracy']:.4f}  log-loss {flat['log_loss']:.4f}  ({flat['learner']})")
+    show(
+        f"  best flat model   accuracy {flat['accuracy']:.4f}  log-loss {flat['log_loss']:.4f}  ({flat['learner']})"
+    )
     if found["unseen"]:
         show(f"  {found['unseen']} of those rows have a label that training lacked.")
     show(f"The model in {path} is fitted on all {found['rows']:,} rows of the data.")

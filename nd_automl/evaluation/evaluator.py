@@ -53,14 +53,22 @@ class Evaluator:
         self._lock = threading.RLock()  # Optuna's n_jobs runs trials in threads
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.problem, self.folds, self.scorer, self.workers.n_jobs, self.cache.maxsize)
+        return type(self), (
+            self.problem,
+            self.folds,
+            self.scorer,
+            self.workers.n_jobs,
+            self.cache.maxsize,
+        )
 
     def fetch(self, keys: Iterable[Key]) -> dict[Key, Any]:
         """Each key's values, or the exception that its fit raised. Missing ones run in parallel."""
         with self._lock:
             found = {key: self.cache.get(key) for key in keys}
             missing = [key for key, value in found.items() if value is None]
-            for key, answer in zip(missing, self.workers.map(FoldData.answer, missing), strict=True):
+            for key, answer in zip(
+                missing, self.workers.map(FoldData.answer, missing), strict=True
+            ):
                 if isinstance(answer, Exception):
                     found[key] = answer
                 else:
@@ -122,7 +130,9 @@ class Evaluator:
             proba = np.exp(self.log_proba(first, fold))  # what the chain rule would give back
         else:
             proba = inference.chain_rule(recipe.tree, self.to_left(recipe.assignment, fold))
-        return inference.correct_priors(proba, self.trained[fold].problem.totals, recipe.prior_power)
+        return inference.correct_priors(
+            proba, self.trained[fold].problem.totals, recipe.prior_power
+        )
 
     def score(self, recipe: Recipe, fold: int) -> float:
         return self.scorer(self.proba(recipe, fold), self.held[fold])

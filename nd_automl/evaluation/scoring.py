@@ -28,7 +28,9 @@ def row_brier(proba: np.ndarray, y: np.ndarray) -> np.ndarray:
 def row_correct(proba: np.ndarray, y: np.ndarray) -> np.ndarray:
     # An argmax over the short axis is slow, and only ties need it.
     is_top = proba == proba.max(axis=0)
-    return true_proba(is_top, y) if np.count_nonzero(is_top) == len(y) else proba.argmax(axis=0) == y
+    return (
+        true_proba(is_top, y) if np.count_nonzero(is_top) == len(y) else proba.argmax(axis=0) == y
+    )
 
 
 def _class_counts(proba: np.ndarray, held: Problem) -> tuple[np.ndarray, np.ndarray]:

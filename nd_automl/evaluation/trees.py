@@ -34,7 +34,7 @@ def score_trees(
 
     >>> from sklearn.datasets import load_iris
     >>> score_trees(["(0,(1,2))", "(1,(0,2))"], "lda", *load_iris(return_X_y=True)).round(2)
-    array([0.97, 0.73])
+    array([0.97, 0.71])
     """
     seed = 0 if random_state is None else random_state
     dataset = Dataset.check(X, y, sample_weight=sample_weight, groups=groups, random_state=seed)

@@ -54,7 +54,9 @@ class Heuristic(BaseEstimator, ABC):
         if len(present) < task.n_classes:
             fewer = replace(problem, y=np.searchsorted(present, problem.y), n_classes=len(present))
             inner = self.tree_for(replace(task, training=Training(fewer), shared=None))
-            splits = [tuple(group_of(present[c] for c in members(s)) for s in pair) for pair in inner]
+            splits = [
+                tuple(group_of(present[c] for c in members(s)) for s in pair) for pair in inner
+            ]
             below = task.training.present
             for absent in np.flatnonzero(problem.totals == 0).tolist():
                 splits.append((1 << absent, below))

@@ -46,7 +46,7 @@ def _fisher(moments: Moments, classes: list[int], a: np.ndarray) -> tuple[float,
     own_variance = moments.scatters[classes] @ w @ w / moments.totals[classes]
     likelihoods = []
     for n, mean, scatter in sides:
-        v = w @ scatter @ w / n + 1e-9
+        v = max(w @ scatter @ w / n, 0) + 1e-9
         gap = (moments.means[classes] - mean) @ w
         likelihoods.append(-np.log(v) / 2 - (own_variance + gap**2) / (2 * v))
     return float(w @ (mean_a - mean_b)), likelihoods[0] - likelihoods[1]

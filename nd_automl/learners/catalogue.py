@@ -33,9 +33,13 @@ _MOMENTS = gaussian.Moments
 CATALOGUE: dict[str, Kind] = {
     "stump": Kind(trees.fit_stump, "none", solver=(stump.Histograms.of, stump.Histograms.fit)),
     "cart": Kind(trees.fit_cart, "none"),
-    "logistic": Kind(logistic.fit_logistic, solver=(logistic.Newton.of, logistic.Newton.fit), growth=1.0),
+    "logistic": Kind(
+        logistic.fit_logistic, solver=(logistic.Newton.of, logistic.Newton.fit), growth=1.0
+    ),
     "lda": Kind(gaussian.fit_lda, narrow=True, solver=(_MOMENTS.of, _MOMENTS.lda), growth=1.0),
-    "fisher": Kind(gaussian.fit_fisher, narrow=True, solver=(_MOMENTS.of, _MOMENTS.fisher), growth=1.0),
+    "fisher": Kind(
+        gaussian.fit_fisher, narrow=True, solver=(_MOMENTS.of, _MOMENTS.fisher), growth=1.0
+    ),
     "qda": Kind(gaussian.fit_qda, narrow=True, growth=1.0),
     "knn": Kind(kernels.fit_knn, growth=1.0),
     "svm": Kind(kernels.fit_svm, probabilistic=False, growth=2.0),

@@ -126,7 +126,11 @@ def _as_number(column: pd.Series) -> np.ndarray:
 
 def _factorize(column: pd.Series) -> tuple[np.ndarray, list[str]]:
     """Codes, and the text of each. A gap has code -1, which picks the last name."""
-    codes, values = pd.factorize(column)
+    try:
+        codes, values = pd.factorize(column)
+    except TypeError as error:
+        rule = "each argument must be a string, a number or a date"
+        raise TypeError(f"In column {column.name!r}, {rule}: {error}") from None
     # One gap turns a column of integers into floats, and 1.0 is still the category 1.
     whole = (int(v) if isinstance(v, float) and v.is_integer() else v for v in values.tolist())
     return codes, [*map(str, whole), _GAP]
@@ -135,7 +139,9 @@ def _factorize(column: pd.Series) -> tuple[np.ndarray, list[str]]:
 def _levels(column: pd.Series) -> list[str]:
     codes, names = _factorize(column)
     counts: Counter[str] = Counter()
-    for name, count in zip(names, np.bincount(codes % len(names), minlength=len(names)), strict=True):
+    for name, count in zip(
+        names, np.bincount(codes % len(names), minlength=len(names)), strict=True
+    ):
         counts[name] += count
     ranked = sorted(+counts, key=lambda name: (-counts[name], name))
     if len(ranked) > MAX_LEVELS:

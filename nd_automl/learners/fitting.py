@@ -58,7 +58,9 @@ def _fit(training: Training, learner: Learner, split: Split | None) -> Node:
         problem = replace(problem, X=problem.X[:, columns])
     if kind.factory is not None:
         whole = views.seen(training, view)
-        return Node(fit_foreign(kind.factory(**settings), problem, whole, learner.raw), view, columns)
+        return Node(
+            fit_foreign(kind.factory(**settings), problem, whole, learner.raw), view, columns
+        )
     assert kind.fit is not None
     fit = partial(kind.fit, **settings)
     with _quietly():

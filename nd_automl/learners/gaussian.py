@@ -61,7 +61,9 @@ class Moments:
     def of(cls, problem: Problem) -> "Moments | None":
         return cls(problem) if problem.n_classes * problem.X.shape[1] ** 2 <= _MAX_CELLS else None
 
-    def mix(self, classes: list[int], shares: np.ndarray | float = 1.0) -> tuple[float, np.ndarray, np.ndarray]:
+    def mix(
+        self, classes: list[int], shares: np.ndarray | float = 1.0
+    ) -> tuple[float, np.ndarray, np.ndarray]:
         """Weight, mean and scatter of a meta-class that holds a share of each of its classes."""
         weights = self.totals[classes] * shares
         mean = weights @ self.means[classes] / weights.sum()

@@ -17,7 +17,6 @@ from nd_automl.learners.training import Problem
 from nd_automl.learners.views import variances
 
 _BLOCK = 1_000_000  # kernel entries computed at a time
-_MAX_GRAM_ROWS = 5000
 MAX_RIDGE_ROWS = 8000
 _PAIR_SLOPE = 3.0  # about what Platt scaling finds; a temperature corrects the rest
 
@@ -112,13 +111,20 @@ def _gram(X: Any, gamma: float, root: bool) -> np.ndarray:
     return gram
 
 
+def uses_gram(n_rows: float, width: int, is_sparse: bool) -> bool:
+    """Whether a kernel matrix from matrix products beats libsvm's own, entry by entry."""
+    return n_rows <= (MAX_RIDGE_ROWS if is_sparse else 5000) and width > 24
+
+
 def fit_svm(problem: Problem, C: float = 10.0, gamma: float = 1.0) -> Expansion | Pairwise:
     X, gamma = problem.X.astype(float, copy=False), absolute_gamma(problem, gamma)
     n, d = X.shape
     # The bound on iterations is the only way to stop libsvm on a hopeless setting.
     model = SVC(C=C, gamma=gamma, cache_size=400, max_iter=20_000 + 20 * n)
-    if n <= _MAX_GRAM_ROWS and d > 24:
-        model.set_params(kernel="precomputed").fit(_gram(X, gamma, False), problem.y, problem.weights)
+    if uses_gram(n, d, sparse.issparse(X)):
+        model.set_params(kernel="precomputed").fit(
+            _gram(X, gamma, False), problem.y, problem.weights
+        )
     else:
         model.fit(X, problem.y, problem.weights)
     coef = model.dual_coef_.toarray() if sparse.issparse(model.dual_coef_) else model.dual_coef_

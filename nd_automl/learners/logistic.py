@@ -12,6 +12,7 @@ from nd_automl.learners.training import Problem, subsample
 from nd_automl.tree.splits import Split, members
 
 _MAX_WIDTH = 300  # a Newton step is cubic in the columns
+MANY_WEIGHTS = 100_000
 _MAX_CELLS = 20_000_000
 _SETTLED = 1.0  # after a step that gains less, the Hessian has hardly changed
 _TOLERANCE = 1e-3  # the loss that a step expects to remove; the last step takes nearly all of it
@@ -39,7 +40,11 @@ class Newton:
         # With the right side's rows negated, every row wants a large margin.
         Z = np.concatenate([self.blocks[c] for c in left + right], axis=1)
         Z[:, sum(self.blocks[c].shape[1] for c in left) :] *= -1
-        w = None if self.weights is None else np.concatenate([self.weights[c] for c in left + right])
+        w = (
+            None
+            if self.weights is None
+            else np.concatenate([self.weights[c] for c in left + right])
+        )
         ridge = np.full(len(Z), 1 / C)
         ridge[-1] = 1 / C if penalise_intercept else 1e-10
         # At the start every row has curvature 1/4, so the first Hessian is a sum over classes.
@@ -104,7 +109,10 @@ def fit_logistic(problem: Problem, C: float = 1.0, penalise_intercept: bool = Fa
     if binary and (solver := Newton.of(problem)):
         return solver.fit((0b10, 0b01), C, penalise_intercept)
     method = "liblinear" if binary and penalise_intercept else "lbfgs"
-    model = LogisticRegression(C=C, solver=method, max_iter=150, random_state=problem.seed)
+    if method == "lbfgs" and problem.X.shape[1] * problem.n_classes > MANY_WEIGHTS:
+        method = "newton-cg"  # L-BFGS would spend its time and memory on its history
+    steps = 15 if method == "newton-cg" else 150
+    model = LogisticRegression(C=C, solver=method, max_iter=steps, random_state=problem.seed)
     if len(problem.y) > 100_000 and method == "lbfgs":
         # A tenth of the rows gets close, and a few passes over all of them finish the job.
         few = problem.take(subsample(problem.y, len(problem.y) // 10, problem.seed))

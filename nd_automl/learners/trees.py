@@ -44,7 +44,9 @@ class Forest:
     @classmethod
     def joining(cls, trees: list["Forest"], floor: float) -> "Forest":
         roots = np.cumsum([0] + [len(tree.feature) for tree in trees[:-1]], dtype=np.int32)
-        children = [np.where(t.children < 0, -1, t.children + r) for t, r in zip(trees, roots, strict=True)]
+        children = [
+            np.where(t.children < 0, -1, t.children + r) for t, r in zip(trees, roots, strict=True)
+        ]
         return cls(
             roots,
             np.concatenate([tree.feature for tree in trees]),
@@ -57,9 +59,13 @@ class Forest:
     def scores(self, X: Any) -> np.ndarray:
         X, n, count = X.astype(np.float32), X.shape[0], len(self.roots)
         step = max(1, _PATHS // n)
-        leaves = np.vstack([self._descend(X, self.roots[i : i + step]) for i in range(0, count, step)])
+        leaves = np.vstack(
+            [self._descend(X, self.roots[i : i + step]) for i in range(0, count, step)]
+        )
         starts = np.arange(0, n * count + 1, count)
-        visits = sparse.csr_matrix((np.ones(n * count), leaves.T.ravel(), starts), (n, len(self.feature)))
+        visits = sparse.csr_matrix(
+            (np.ones(n * count), leaves.T.ravel(), starts), (n, len(self.feature))
+        )
         return from_proba((visits @ self.shares).toarray() / count, self.floor)
 
     def _descend(self, X: Any, roots: np.ndarray) -> np.ndarray:
@@ -124,7 +130,9 @@ def fit_forest(
     kind = ExtraTreeClassifier if extra else DecisionTreeClassifier
     trees, start = [], time.monotonic()
     for done in range(1, n_estimators + 1):
-        weights = problem.w if extra else problem.w * np.bincount(rng.randint(n, size=n), minlength=n)
+        weights = (
+            problem.w if extra else problem.w * np.bincount(rng.randint(n, size=n), minlength=n)
+        )
         tree = kind(
             max_features=max(1, round(d**max_features)),
             min_samples_leaf=max(min_samples_leaf, n * n_estimators // _MAX_LEAVES),
@@ -158,5 +166,7 @@ def fit_boosting(
     } | settings
     data = lightgbm.Dataset(problem.X, problem.y, weight=problem.weights, params=options)
     watch = [lambda _: clock.check()]
-    booster = lightgbm.train(options, data, n_estimators, callbacks=watch, keep_training_booster=True)
+    booster = lightgbm.train(
+        options, data, n_estimators, callbacks=watch, keep_training_booster=True
+    )
     return Boosted(booster.model_to_string())

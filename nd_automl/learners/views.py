@@ -24,7 +24,9 @@ class Affine:
     def apply(self, rows: Rows) -> Any:
         X = rows[self.source]
         if self.centre is None:
-            return sparse.csr_matrix((X.data * self.factor[X.indices], X.indices, X.indptr), X.shape)
+            return sparse.csr_matrix(
+                (X.data * self.factor[X.indices], X.indices, X.indptr), X.shape
+            )
         X, factor = X - self.centre.astype(X.dtype), self.factor.astype(X.dtype)
         return X @ factor if factor.ndim == 2 else np.multiply(X, factor, out=X)
 
@@ -65,7 +67,9 @@ def view_name(training: Training, scaling: str, narrow: bool = False) -> str:
         return scaling
     if _NARROW + scaling not in training.parts:
         width = _SPARSE_WIDTH if sparse.issparse(X) else _DENSE_WIDTH
-        training.parts[_NARROW + scaling] = Chosen(scaling, best_columns(seen(training, scaling), width))
+        training.parts[_NARROW + scaling] = Chosen(
+            scaling, best_columns(seen(training, scaling), width)
+        )
     return _NARROW + scaling
 
 

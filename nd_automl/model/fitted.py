@@ -36,7 +36,9 @@ class FittedNodes:
         """Apply `rule` to the nodes' probabilities of going left, some rows at a time."""
         n, step = count_rows(X), max(256, min(50_000, _BATCH_CELLS // len(self.nodes)))
         batches: Iterable[Any] = (take(X, slice(i, i + step)) for i in range(0, n, step))
-        return np.hstack([rule(self._each(b, nodes.to_left)) for b in (batches if n > step else [X])])
+        return np.hstack(
+            [rule(self._each(b, nodes.to_left)) for b in (batches if n > step else [X])]
+        )
 
 
 def _fit(training: Training, task: tuple[Learner, Split | None]) -> tuple[Part, dict[str, Part]]:

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 import skops.io
-from skops.io.exceptions import UntrustedTypesFoundException
 from sklearn.utils.validation import check_is_fitted
+from skops.io.exceptions import UntrustedTypesFoundException
 
 import nd_automl
 from nd_automl.classifiers import ECOCClassifier, NestedDichotomyClassifier, NestedDichotomyEnsemble
@@ -25,7 +25,12 @@ RECIPE = "recipe.json"
 
 _KINDS = {
     kind.__name__: kind
-    for kind in (AutoNDClassifier, ECOCClassifier, NestedDichotomyClassifier, NestedDichotomyEnsemble)
+    for kind in (
+        AutoNDClassifier,
+        ECOCClassifier,
+        NestedDichotomyClassifier,
+        NestedDichotomyEnsemble,
+    )
 }
 _LIBRARIES = ("numpy", "scipy", "pandas", "scikit-learn", "lightgbm", "skops", "optuna")
 _SEARCH_RESULTS = ("best_score_", "interrupted_")
@@ -84,7 +89,9 @@ def from_recipe(recipe: Mapping[str, Any]) -> NestedDichotomyClassifier:
     options = dict(recipe["options"])
     if isinstance(options["class_weight"], list):
         options["class_weight"] = dict(options["class_weight"])
-    return NestedDichotomyClassifier.from_recipe(Recipe.from_json(dict(recipe)), recipe["labels"], **options)
+    return NestedDichotomyClassifier.from_recipe(
+        Recipe.from_json(dict(recipe)), recipe["labels"], **options
+    )
 
 
 def _model_file(path: str | Path) -> Path:
@@ -99,7 +106,8 @@ def _recipe(model: Any) -> dict[str, Any]:
     recipe = {
         "format": FORMAT,
         "kind": kind,
-        "versions": {"nd-automl": nd_automl.__version__} | {name: version(name) for name in _LIBRARIES},
+        "versions": {"nd-automl": nd_automl.__version__}
+        | {name: version(name) for name in _LIBRARIES},
         "columns": model._columns,
     }
     if isinstance(model, NestedDichotomyEnsemble):
@@ -110,7 +118,11 @@ def _recipe(model: Any) -> dict[str, Any]:
     if isinstance(weights, Mapping):
         weights = [[label, float(weights[label])] for label in model.leaves_ if label in weights]
     options = {"inference": model.inference, "class_weight": weights, "random_state": model.seed_}
-    return recipe | model.recipe_.to_json(model.leaves_) | {"labels": model.leaves_, "options": options}
+    return (
+        recipe
+        | model.recipe_.to_json(model.leaves_)
+        | {"labels": model.leaves_, "options": options}
+    )
 
 
 def _state(model: Any) -> dict[str, Any]:

@@ -54,7 +54,9 @@ class RunFolder:
             settings = json.loads((self.path / _MARKER).read_bytes())
             written = settings["format"]
         except (OSError, ValueError, KeyError, TypeError):
-            raise ValueError(f"{self.path} is not a run folder: it has no valid {_MARKER}.") from None
+            raise ValueError(
+                f"{self.path} is not a run folder: it has no valid {_MARKER}."
+            ) from None
         if written > FORMAT:
             raise ValueError(f"{self.path} has format {written}, and this release reads {FORMAT}.")
         return settings

@@ -33,6 +33,7 @@ _OURS = {
 # What scikit-learn's common classifiers hold when fitted.
 _THEIRS = [
     "numpy.dtype",
+    "scipy.sparse._csr.csr_matrix",
     "sklearn.calibration._CalibratedClassifier",
     "sklearn.calibration._SigmoidCalibration",
     "sklearn.ensemble._hist_gradient_boosting.predictor.TreePredictor",

@@ -35,10 +35,14 @@ class NDModel(AbstractModel):
             configuration_space(None, self.params["space"]),
             lambda low, high, log, default: ranges.Real(low, high, default=default, log=log),
             lambda low, high, _, default: ranges.Int(low, high, default=default),
-            lambda options, default: ranges.Categorical(default, *(o for o in options if o != default)),
+            lambda options, default: ranges.Categorical(
+                default, *(o for o in options if o != default)
+            ),
         )
 
-    def _fit(self, X: Any, y: Any, time_limit: float | None = None, sample_weight: Any = None, **_: Any) -> None:
+    def _fit(
+        self, X: Any, y: Any, time_limit: float | None = None, sample_weight: Any = None, **_: Any
+    ) -> None:
         X, params = self.preprocess(X), self._get_model_params()
         limit = math.inf if time_limit is None else time_limit
         if limit <= 0:

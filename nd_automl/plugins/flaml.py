@@ -26,8 +26,12 @@ class NDEstimator(SKLearnEstimator):
 
         return flat_space.domains(
             configuration_space(None, cls.space),
-            lambda low, high, log, d: entry((tune.loguniform if log else tune.uniform)(low, high), d),
-            lambda low, high, log, d: entry((tune.lograndint if log else tune.randint)(low, high + 1), d),
+            lambda low, high, log, d: entry(
+                (tune.loguniform if log else tune.uniform)(low, high), d
+            ),
+            lambda low, high, log, d: entry(
+                (tune.lograndint if log else tune.randint)(low, high + 1), d
+            ),
             lambda options, d: entry(tune.choice(options), d),
         )
 
@@ -40,7 +44,11 @@ class NDEstimator(SKLearnEstimator):
 
 def register(automl: Any, space: Any = "default") -> None:
     """Add the learner "nd" to a `flaml.AutoML`, and to the learners that it tries by default."""
-    learner = NDEstimator if space == "default" else type("NDEstimator", (NDEstimator,), {"space": space})
+    learner = (
+        NDEstimator if space == "default" else type("NDEstimator", (NDEstimator,), {"space": space})
+    )
     automl.add_learner("nd", learner)
-    usual = task_factory("classification").default_estimator_list(automl._settings["estimator_list"])
+    usual = task_factory("classification").default_estimator_list(
+        automl._settings["estimator_list"]
+    )
     automl._settings["estimator_list"] = list(dict.fromkeys([*usual, "nd"]))

@@ -34,6 +34,10 @@ def domains(
     return found
 
 
-def classifier(space: ConfigurationSpace, chosen: Mapping[str, Any], **options: Any) -> NestedDichotomyClassifier:
-    active = bridge.walk(space, lambda p: chosen.get(PREFIX + p.name, p.default_value), lambda _: True)
+def classifier(
+    space: ConfigurationSpace, chosen: Mapping[str, Any], **options: Any
+) -> NestedDichotomyClassifier:
+    active = bridge.walk(
+        space, lambda p: chosen.get(PREFIX + p.name, p.default_value), lambda _: True
+    )
     return from_configuration(active, **options)

@@ -22,7 +22,9 @@ class NDProblem:
     def target(self, config: Mapping[str, Any], seed: int = 0) -> float:
         """Minus the cross-validated score. It is deterministic, so `seed` is unused."""
         recipe, evaluator = self._recipe(config), self.objective.evaluator
-        return -float(np.mean([evaluator.score(recipe, fold) for fold in range(len(evaluator.folds))]))
+        return -float(
+            np.mean([evaluator.score(recipe, fold) for fold in range(len(evaluator.folds))])
+        )
 
     def build(self, config: Mapping[str, Any]) -> NestedDichotomyClassifier:
         """The unfitted model that `target` scores."""

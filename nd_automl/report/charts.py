@@ -21,7 +21,9 @@ def _svg(ax: Any) -> str:
 
     text = io.StringIO()
     with rc_context({"svg.fonttype": "none", "text.parse_math": False}):
-        ax.figure.savefig(text, format="svg", metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"]))
+        ax.figure.savefig(
+            text, format="svg", metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"])
+        )
     return "<svg" + text.getvalue().partition("<svg")[2]
 
 

@@ -46,7 +46,9 @@ def _methods(estimator: Any, search_seconds: float | None, **options: Any) -> di
     return methods | {
         "ensemble": NestedDichotomyEnsemble(estimator, **options),
         "ecoc": ECOCClassifier(estimator, **options),
-        "one-vs-rest": make_pipeline(*encode, OneVsRestClassifier(binary, n_jobs=options["n_jobs"])),
+        "one-vs-rest": make_pipeline(
+            *encode, OneVsRestClassifier(binary, n_jobs=options["n_jobs"])
+        ),
         "all-pairs": make_pipeline(*encode, OneVsOneClassifier(binary, n_jobs=options["n_jobs"])),
         "flat": NestedDichotomyClassifier(replace(learner, flat=True), "cbnd", **options),
     }
@@ -88,7 +90,9 @@ def compare(
     warn_of_rare_classes(dataset, len(folds))
     methods = _methods(estimator, search_seconds, n_jobs=n_jobs, random_state=problem.seed)
     rows = {}
-    with tqdm(total=len(methods) * len(folds) + 1, disable=not verbose, unit="fit", mininterval=1) as bar:
+    with tqdm(
+        total=len(methods) * len(folds) + 1, disable=not verbose, unit="fit", mininterval=1
+    ) as bar:
         bar.set_description("random trees")
         rng = np.random.default_rng(problem.seed)
         trees = [sampling.uniform(problem.n_classes, rng) for _ in range(n_random_trees)]
@@ -107,6 +111,8 @@ def compare(
             if name in HEURISTICS and random:
                 row["exceedance"] = exceedance(row["accuracy"] + 1e-12, random)
     columns = ["accuracy", "accuracy_sd", "log_loss", "classifiers", "fit_seconds", "exceedance"]
-    table = pd.DataFrame.from_dict(rows, orient="index").reindex(columns=columns).rename_axis("method")
+    table = (
+        pd.DataFrame.from_dict(rows, orient="index").reindex(columns=columns).rename_axis("method")
+    )
     table.attrs["random_trees"] = random
     return table

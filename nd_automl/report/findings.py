@@ -46,7 +46,9 @@ def on_test_rows(model: Any, X: Any, y: Any, flat: Any = None) -> dict[str, Any]
     found: dict[str, Any] = {"test": test_scores(proba, labels, y) | {"rows": len(codes)}}
     if flat is not None:
         found["flat"] = test_scores(flat.predict_proba(X).T, flat.classes_.tolist(), y)
-        found["flat"]["learner"] = flat.recipe_.nodes[0].family if hasattr(flat, "recipe_") else type(flat).__name__
+        found["flat"]["learner"] = (
+            flat.recipe_.nodes[0].family if hasattr(flat, "recipe_") else type(flat).__name__
+        )
     proba, codes = proba[:, known], codes[known]
     pairs, counts = np.unique([codes, proba.argmax(axis=0)], axis=1, return_counts=True)
     return found | {
@@ -104,7 +106,9 @@ def separating_features(model: Any, X: Any, y: Any) -> list[list[dict[str, Any]]
     columns = training.parts["none"]
     assert isinstance(columns, Columns)
     given = getattr(X, "columns", None)
-    names = columns.names([*map(str, given)] if given is not None else [f"x{j}" for j in range(np.shape(X)[-1])])
+    names = columns.names(
+        [*map(str, given)] if given is not None else [f"x{j}" for j in range(np.shape(X)[-1])]
+    )
     kept = views.best_columns(problem, _RANKED_COLUMNS)
     numbers = problem.X[:, kept]
     problem = replace(problem, X=numbers.toarray() if sparse.issparse(numbers) else numbers)
@@ -113,7 +117,9 @@ def separating_features(model: Any, X: Any, y: Any) -> list[list[dict[str, Any]]
     for split in (below[group] for group, _ in walk(model.recipe_.tree) if group in below):
         node, best = problem.at(split), []
         if node.totals.all():
-            auc = (rankdata(node.X, axis=0)[node.y == 1].mean(axis=0) - (node.totals[1] + 1) / 2) / node.totals[0]
+            auc = (
+                rankdata(node.X, axis=0)[node.y == 1].mean(axis=0) - (node.totals[1] + 1) / 2
+            ) / node.totals[0]
             for j in np.argsort(-np.abs(auc - 0.5), kind="stable")[:3]:
                 side = "left" if auc[j] > 0.5 else "right"
                 name = drawing.printable(names[kept[j]], 80)

@@ -41,7 +41,9 @@ def write_report(
 def gather(model: Any, tested: dict[str, Any], X: Any, y: Any) -> dict[str, Any]:
     """All that the page shows. The separating features come from `X` and `y`."""
     table = model.node_table().drop(columns="settings")
-    nodes = [{k: v for k, v in node.items() if str(v) != "nan"} for node in table.to_dict("records")]
+    nodes = [
+        {k: v for k, v in node.items() if str(v) != "nan"} for node in table.to_dict("records")
+    ]
     notes, hard = model.node_notes(), model.hard_nodes()
     features = findings.separating_features(model, X, y)
     for node, group, best in zip(nodes, notes, features, strict=True):
@@ -57,7 +59,10 @@ def gather(model: Any, tested: dict[str, Any], X: Any, y: Any) -> dict[str, Any]
     }
     if hasattr(model, "study_"):
         metric = getattr(model.scoring, "__name__", str(model.scoring))
-        found |= history.of_study(model.study_) | {"metric": metric, "best_score": model.best_score_}
+        found |= history.of_study(model.study_) | {
+            "metric": metric,
+            "best_score": model.best_score_,
+        }
     return found
 
 
@@ -65,7 +70,9 @@ def render(found: dict[str, Any]) -> str:
     labels = list(found["class_rows"])
     tree = NestedDichotomy.parse(found["tree"]).to_splits(labels)
     nodes = dict(zip((g for g, _ in walk(tree) if not is_leaf(g)), found["nodes"], strict=True))
-    notes = {group: f"{n}. {node['note']}" for n, (group, node) in enumerate(nodes.items(), start=1)}
+    notes = {
+        group: f"{n}. {node['note']}" for n, (group, node) in enumerate(nodes.items(), start=1)
+    }
     pictures = {
         "tree": drawing.svg(tree, labels, notes, frozenset(g for g in nodes if nodes[g]["hard"])),
         "calibration": charts.calibration(found["calibration"]),

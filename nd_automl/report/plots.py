@@ -9,7 +9,13 @@ from nd_automl.tree import NestedDichotomy, drawing
 from nd_automl.tree.splits import is_leaf
 
 BLUE, RED, GREY, INK = "#34618f", "#c0341d", "#98a2b0", "#14202e"
-_WIDE_FONTS = ("Noto Sans CJK JP", "Noto Sans CJK SC", "Arial Unicode MS", "Microsoft YaHei", "PingFang SC")
+_WIDE_FONTS = (
+    "Noto Sans CJK JP",
+    "Noto Sans CJK SC",
+    "Arial Unicode MS",
+    "Microsoft YaHei",
+    "PingFang SC",
+)
 
 
 def _axes(ax: Any, size: tuple[float, float]) -> Any:
@@ -41,8 +47,23 @@ def plot_tree(model: Any, ax: Any = None) -> Any:
         if row:
             xs, ys = [line.depth - 1, line.depth - 1, line.depth], [line.parent, row, row]
             ax.plot(xs, ys, color=GREY, linewidth=0.8, zorder=1)
-        ax.plot(line.depth, row, "s" if is_leaf(line.group) else "o", color=colour, markersize=size * 0.6)
-        ax.text(line.depth + 0.5, row, line.text, color=colour, size=size, family=fonts, va="center", parse_math=False)
+        ax.plot(
+            line.depth,
+            row,
+            "s" if is_leaf(line.group) else "o",
+            color=colour,
+            markersize=size * 0.6,
+        )
+        ax.text(
+            line.depth + 0.5,
+            row,
+            line.text,
+            color=colour,
+            size=size,
+            family=fonts,
+            va="center",
+            parse_math=False,
+        )
     ax.set(xlim=(-0.5, width), ylim=(len(lines) - 0.4, -0.6))
     ax.set_axis_off()
     return ax
@@ -65,7 +86,17 @@ def mark_methods(ax: Any, accuracies: dict[str, float], top: float) -> None:
     ranked = sorted(accuracies, key=accuracies.__getitem__)
     for name, height in zip(ranked, np.linspace(0.35, 1.5, len(ranked)) * top, strict=True):
         colour = RED if name == "search" else BLUE
-        ax.plot([accuracies[name]] * 2, [0, height], color=colour, linewidth=1, marker="o", markevery=[1], markersize=3)
-        ax.text(accuracies[name], height, f"{name}  ", color=colour, size=8, ha="right", va="center")
+        ax.plot(
+            [accuracies[name]] * 2,
+            [0, height],
+            color=colour,
+            linewidth=1,
+            marker="o",
+            markevery=[1],
+            markersize=3,
+        )
+        ax.text(
+            accuracies[name], height, f"{name}  ", color=colour, size=8, ha="right", va="center"
+        )
     ax.margins(x=0.12)
     ax.spines[["top", "right"]].set_visible(False)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -14,10 +15,10 @@ from nd_automl.search.out_of_fold import NodeRows, OutOfFold, fit_weights
 from nd_automl.tree import Split, Tree
 
 # Each pull is the precision of a Gaussian prior, so a node moves as far as its rows argue for.
-POOL_PULL = 20.0
-NODE_PULL = 30.0
+POOL_PULL = 10.0
+NODE_PULL = 20.0
 SLOPE_PULL = 10.0
-BIAS_PULL = 10.0
+BIAS_PULL = 5.0
 _PINNED = 1e9
 _NEGLIGIBLE = 0.03  # a term with less of the weight than this is not worth its refit
 _CLEAR_Z = 2.0
@@ -80,7 +81,9 @@ def node_loss(node: NodeRows, spec: NodeSpec) -> float:
     return float(node.w @ node.losses(node_margins(node, spec)))
 
 
-def is_clearly_better(node: NodeRows, spec: NodeSpec, than: NodeSpec, n_tried: int, z: float) -> bool:
+def is_clearly_better(
+    node: NodeRows, spec: NodeSpec, than: NodeSpec, n_tried: int, z: float
+) -> bool:
     """The gain must beat its own noise, and what the luckiest of `n_tried` gains by chance."""
     gains = node.losses(node_margins(node, than)) - node.losses(node_margins(node, spec))
     gain = float(node.w @ gains)
@@ -117,7 +120,9 @@ def blend(oof: OutOfFold, tree: Tree, lead: Source, others: list[Source]) -> Rec
         *weights, bias = fit_weights([node], sources, [*common, 0.0], pull)
         shares = np.array(weights) / scale
         least = min(_NEGLIGIBLE * shares.sum(), shares.max())
-        terms = [(s, w) for s, w, share in zip(sources, weights, shares, strict=True) if share >= least]
+        terms = [
+            (s, w) for s, w, share in zip(sources, weights, shares, strict=True) if share >= least
+        ]
         specs.append(Blend(tuple(terms), bias))
     return Recipe(tree, tuple(specs))
 
@@ -144,6 +149,18 @@ def with_specialists(oof: OutOfFold, recipe: Recipe, tuned: Mapping[Split, list[
                 spec = wider
         specs.append(spec)
     return Recipe(recipe.tree, tuple(specs))
+
+
+def halfway_to(recipe: Recipe, lead: Source) -> Recipe:
+    """Average each node with the flat model. The same rows tuned the learners and then weighed
+    them, so even the pulled weights trust them too much."""
+
+    def halved(spec: Any) -> Blend:
+        terms = {source: weight / 2 for source, weight in spec.terms}
+        terms[lead] = terms.get(lead, 0.0) + 0.5
+        return Blend(tuple((s, round(w, 5)) for s, w in terms.items()), spec.bias / 2)
+
+    return replace(recipe, nodes=tuple(map(halved, recipe.nodes)))
 
 
 def scored(evaluator: Evaluator, recipe: Recipe) -> tuple[Recipe, list[float]]:

@@ -92,7 +92,7 @@ class AutoNDClassifier(TreeClassifier):
     def conclude(self, search: Search, best: NestedDichotomyClassifier) -> Self:
         """Become the result of a search, whose best model has been refitted."""
         self._adopt(best)
-        self.study_ = search.study.study
+        self.study_ = search.study.copy()
         self.best_score_ = search.study.completed()[0].values[0]
         self.flat_estimator_ = search.build(search.best_flat())
         self.interrupted_ = search.interrupted
@@ -114,7 +114,11 @@ class AutoNDClassifier(TreeClassifier):
     def __getstate__(self) -> dict[str, Any]:
         # An unfitted copy, such as one sent to a worker, still needs the password.
         state = dict(super().__getstate__())
-        return state | {"storage": hide_password(self.storage)} if self.__sklearn_is_fitted__() else state
+        return (
+            state | {"storage": hide_password(self.storage)}
+            if self.__sklearn_is_fitted__()
+            else state
+        )
 
     def __repr__(self, N_CHAR_MAX: int = 700) -> str:
         if hide_password(self.storage) == self.storage:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from nd_automl.learners import Learner, network
+from nd_automl.learners import Learner, kernels, logistic, network
 from nd_automl.learners.catalogue import kind_of
 from nd_automl.tree.splits import Split, members
 
@@ -28,19 +28,24 @@ def _formula(learner: Learner, n: float, m: float, d: float, width: int, k: int)
             return 1e-3 + n * narrow * 1e-8 + k * (1e-4 + narrow**2 * ((m + 4 * narrow) * 6e-11))
         case "logistic" if k == 2 and width <= 300:
             return 5e-4 + 8 * n * width * (3e-9 + width * 3e-11)
+        case "logistic" if width * k > logistic.MANY_WEIGHTS:
+            return 40 * outputs * (n * (1e-8 + stored * 1e-10) + width * 1e-8)
         case "logistic":
             steps = 80 if n <= 100_000 else 36
             return steps * (2e-4 + n * outputs * (1e-8 + stored * 1e-10) + width * outputs * 6e-8)
         case "knn":
             return 2e-3 + n * m * (2e-9 + stored * 5e-11)
         case "svm" | "tuned_svm":
-            libsvm = 4e-9 + (d * 2e-10 if n > 5000 or width <= 24 else 4e-9 + stored * 3e-11)
+            gram = kernels.uses_gram(n, width, d != width)
+            libsvm = 4e-9 + (4e-9 + stored * 3e-11 if gram else stored * 2e-10)
             once = 2e-3 + n * n * libsvm + m * (n * (3e-9 + stored * 3e-11) + k * k * 2e-8)
             return once * (1 + k * k / 4000) * (1 if learner.name == "svm" else 20)
         case "kernel_ridge":
             return 1e-3 + n**3 * 8e-12 + n * (n + m) * (8e-9 + stored * 4e-11)
         case "extra_trees" | "random_forest":
-            tried = width ** get("max_features", 0.5) * (3 if learner.name == "random_forest" else 1)
+            tried = width ** get("max_features", 0.5) * (
+                3 if learner.name == "random_forest" else 1
+            )
             each = 4e-4 + n * math.log2(n + 2) * (tried + k / 8) * 6e-9 + m * k * 3e-9
             return get("n_estimators", 100) * each
         case "boosting":
@@ -72,6 +77,9 @@ class Costs:
         if self.learn and fits:
             rough = sum(self._rough(fit, n, m) for fit in fits)
             self._ratios.setdefault(fits[0][0].family, []).append(seconds / rough)
+
+    def knows(self, learner: Learner) -> bool:
+        return not self.learn or learner.family in self._ratios
 
     def affordable_rows(self, fits: list[Fit], n: float, m: float, seconds: float) -> float:
         """The most rows that each fit may take, if all together are to last `seconds`."""

@@ -29,10 +29,14 @@ _SETUP, _FINISHED = "nd_automl setup", "nd_automl finished"  # study attributes
 
 
 class Search:
-    def __init__(self, options: Any, dataset: Dataset, budget: Budget, refit_rows: list[int]) -> None:
+    def __init__(
+        self, options: Any, dataset: Dataset, budget: Budget, refit_rows: list[int]
+    ) -> None:
         """`options` has AutoNDClassifier's parameters; `refit_rows`, the rows of each refit to come."""
         if options.node_learners not in MODES:
-            raise ValueError(f"node_learners must be one of {MODES}, got {options.node_learners!r}.")
+            raise ValueError(
+                f"node_learners must be one of {MODES}, got {options.node_learners!r}."
+            )
         self.options = options
         self.budget = budget
         self.labels = dataset.labels
@@ -41,7 +45,9 @@ class Search:
         space, scorer = load_space(options.space), Scorer(options.scoring, dataset.classes)
         storage = open_storage(options.storage)
         with quiet_optuna():
-            self.study = MirroredStudy(options.study_name, storage, None, list(options.callbacks or []))
+            self.study = MirroredStudy(
+                options.study_name, storage, None, list(options.callbacks or [])
+            )
 
         # A resumed study keeps the seed, rows and folds that it began with.
         setup = {"seed": dataset.problem.seed, "seconds": budget.scale}
@@ -51,14 +57,20 @@ class Search:
         if cv is None or isinstance(cv, numbers.Integral):
             rows = search_rows(dataset.problem, setup["seconds"])
             sample = replace(dataset, problem=dataset.problem.take(rows))
-        folds = resolve_folds(default_folds(sample.problem, setup["seconds"]) if cv is None else cv, sample)
+        folds = resolve_folds(
+            default_folds(sample.problem, setup["seconds"]) if cv is None else cv, sample
+        )
         if storage is not None:
-            identity.claim(self.study.stored, identity.describe(dataset, scorer, space, cv and folds))
+            identity.claim(
+                self.study.stored, identity.describe(dataset, scorer, space, cv and folds)
+            )
         self.study.set_user_attr(_SETUP, setup)
         warn_of_rare_classes(dataset, 5 if cv is None else len(folds))
 
         self.study.study.sampler = options.sampler or TreeSampler(seed=setup["seed"])
-        budget.spent_before = max((t.user_attrs.get("seconds", 0) for t in self.study.finished), default=0)
+        budget.spent_before = max(
+            (t.user_attrs.get("seconds", 0) for t in self.study.finished), default=0
+        )
         evaluator = Evaluator(sample.problem, folds, scorer, options.n_jobs)
         self.shop = Workshop(Proposer(evaluator, space, self.labels), budget)
         self.plan = Plan(self.shop, self.study, storage, options.node_learners, refit_rows)
@@ -68,7 +80,11 @@ class Search:
         if self._is_finished():
             return self
         try:
-            with quiet_optuna(), clock.one_thread(), Progress(self.study, self.budget, self.options.verbose):
+            with (
+                quiet_optuna(),
+                clock.one_thread(),
+                Progress(self.study, self.budget, self.options.verbose),
+            ):
                 self.plan.run()
                 self.study.set_user_attr(_FINISHED, goal)
         except KeyboardInterrupt:
@@ -89,7 +105,9 @@ class Search:
             if trial.user_attrs["source"].startswith("flat"):
                 return Recipe.from_json(trial.user_attrs["recipe"])
         best = self.best()
-        return Recipe.shared(best.tree, replace(learners_in(best.nodes[0])[0], flat=True, raw=False))
+        return Recipe.shared(
+            best.tree, replace(learners_in(best.nodes[0])[0], flat=True, raw=False)
+        )
 
     def build(self, recipe: Recipe) -> NestedDichotomyClassifier:
         return NestedDichotomyClassifier.from_recipe(

@@ -20,7 +20,7 @@ from nd_automl.search import assembly, starts
 from nd_automl.search.objective import source_of
 from nd_automl.search.starts import Configuration
 from nd_automl.search.storage import INTERRUPTED, MirroredStudy
-from nd_automl.search.workshop import Workshop
+from nd_automl.search.workshop import TooCostly, Workshop
 from nd_automl.space import configuration
 from nd_automl.tree import Tree
 
@@ -59,6 +59,10 @@ class MainStudy:
         self._first_fold: dict[str, float] = {}
         self._skipped = 0
 
+    @property
+    def asked(self) -> int:
+        return len(self.study.finished) + self._skipped
+
     def ranked(self, flat: bool | None = None) -> list[Result]:
         found = [r for r in self.results if flat is None or r.learner.flat == flat]
         return sorted(found, key=lambda result: (-result.score, result.loss))
@@ -90,7 +94,7 @@ class MainStudy:
                 return
             allowance = self.allowance()
             # Until one trial has finished there is no model, so nothing may cut the first short.
-            seconds = min(2.5 * allowance, self.shop.budget.left()) if self._is_timed() else math.inf
+            seconds = min(3 * allowance, self.shop.budget.left()) if self._is_timed() else math.inf
             with clock.limit(seconds):
                 self._run_batch(batch, allowance)
 
@@ -100,6 +104,11 @@ class MainStudy:
 
     def add(self, recipe: Recipe, source: str) -> None:
         """An assembled model, as a trial."""
+        self.held_back = max(0, self.held_back - 1)
+        last = [t.user_attrs.get("source", "") for t in self.study.finished]
+        last = [s for s in last if s.startswith("flat")] if source == "flat blend" else []
+        if last[-1:] == [source]:  # stored before a restart, and no flat trial has come since
+            return
         if len(self.study.finished) < (self.shop.budget.n_trials or math.inf):
             recipe, scores = assembly.scored(self.shop.evaluator, recipe)
             self._finish(self.study.ask(), recipe, source, scores)
@@ -122,7 +131,8 @@ class MainStudy:
     def tried(self, proposal: Configuration) -> bool:
         params = starts.as_params(proposal)
         return any(
-            trial.params and all(trial.params.get(name, value) == value for name, value in params.items())
+            trial.params
+            and all(trial.params.get(name, value) == value for name, value in params.items())
             for trial in self.study.finished
         )
 
@@ -136,7 +146,9 @@ class MainStudy:
                 continue
             trial = self.study.ask(proposal and starts.as_params(proposal))
             with self._settling(trial):
-                pending.append(self._prepare(trial, allowance, sampled="learner" not in (proposal or {})))
+                pending.append(
+                    self._prepare(trial, allowance, sampled="learner" not in (proposal or {}))
+                )
         if self.shop.budget.n_trials is None and len(evaluator.folds) > 1:
             evaluator.prefetch([dict.fromkeys(p.tree, p.learner) for p in pending], [0])
             pending = [p for p in pending if self._survives_first_fold(p)]
@@ -162,7 +174,9 @@ class MainStudy:
         learner, tree = configuration.learner_of(chosen, raw=True), shop.proposer.fallback_tree()
         trial.set_user_attr("tree", shop.proposer.newick(tree))
         self.effort[learner.family] += 0.05
-        if sampled and learner.name not in [result.learner.name for result in self.best_of_each()[:3]]:
+        if sampled and learner.name not in [
+            result.learner.name for result in self.best_of_each()[:3]
+        ]:
             allowance /= 4  # a blind guess gets less time than a learner that has done well
         if not learner.flat:
             # Some heuristics fit the learner too, so it must be affordable before they start.
@@ -200,9 +214,13 @@ class MainStudy:
         loss = float(row_log_loss(proba, shop.oof.y) @ (shop.oof.w * shop.oof.usable))
         self.results.append(Result(chosen, learner, recipe, score, loss))
         seconds = shop.observe(learner, recipe.tree) * len(shop.oof.folds)
-        self.effort[learner.family] += seconds if shop.budget.seconds else shop.seconds(learner, recipe.tree)
+        self.effort[learner.family] += (
+            seconds if shop.budget.seconds else shop.seconds(learner, recipe.tree)
+        )
 
-    def _finish(self, trial: optuna.Trial, recipe: Recipe, source: str, scores: list[float]) -> None:
+    def _finish(
+        self, trial: optuna.Trial, recipe: Recipe, source: str, scores: list[float]
+    ) -> None:
         shop, score = self.shop, float(np.mean(scores))
         shop.proposer.record(trial, recipe, source, scores)
         trial.set_user_attr("seconds", round(shop.budget.elapsed, 2))
@@ -215,7 +233,7 @@ class MainStudy:
         """Whatever stops a trial is recorded on it, and the search goes on."""
         try:
             yield
-        except optuna.TrialPruned:
+        except (optuna.TrialPruned, TooCostly):
             self.study.tell(trial, None, TrialState.PRUNED)
         except clock.OutOfTime:
             self._skipped += 1

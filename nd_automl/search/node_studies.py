@@ -17,7 +17,7 @@ from nd_automl.search import assembly, starts
 from nd_automl.search.out_of_fold import NodeRows
 from nd_automl.search.starts import Configuration
 from nd_automl.search.storage import INTERRUPTED, MirroredStudy
-from nd_automl.search.workshop import Workshop
+from nd_automl.search.workshop import TooCostly, Workshop
 from nd_automl.space import bridge, configuration
 from nd_automl.tree import Split
 from nd_automl.tree.drawing import split_name
@@ -71,7 +71,9 @@ class NodeStudies:
         budget = self.shop.budget
         most = max(2, budget.most_trials // (4 if budget.n_trials else 8))
         while (left := budget.left(until)) > 0:
-            open_ = [n for n in self.nodes.values() if n.loss >= _WORTH_A_STUDY and n.attempts < most]
+            open_ = [
+                n for n in self.nodes.values() if n.loss >= _WORTH_A_STUDY and n.attempts < most
+            ]
             if not open_:
                 return
             open_.sort(key=lambda n: -min(n.losses.values(), default=n.loss) / n.effort)
@@ -92,11 +94,11 @@ class NodeStudies:
                 learner = configuration.learner_of(chosen, raw=True)
                 learner = shop.within(learner, [node.rows.split], allowance)
                 pending.append((node, trial, chosen, learner))
-            except optuna.TrialPruned:
+            except (optuna.TrialPruned, TooCostly):
                 study.tell(trial, None, TrialState.PRUNED)
-            except clock.OutOfTime:
-                study.fail(trial, INTERRUPTED, "It would not finish in time.")
-        shop.evaluator.prefetch([{n.rows.split: learner} for n, *_, learner in pending], shop.oof.folds)
+        shop.evaluator.prefetch(
+            [{n.rows.split: learner} for n, *_, learner in pending], shop.oof.folds
+        )
         for node, trial, chosen, learner in pending:
             study = self._study(node)
             try:
@@ -131,10 +133,14 @@ class NodeStudies:
     def _study(self, node: _Node) -> MirroredStudy:
         if node.study is None:
             split, shop = node.rows.split, self.shop
-            name = f"{self.name} / node: {split_name(split, shop.proposer.labels)} #{_tag(split):06x}"
+            name = (
+                f"{self.name} / node: {split_name(split, shop.proposer.labels)} #{_tag(split):06x}"
+            )
             study = node.study = MirroredStudy(name, self.storage)
             node.attempts = len(study.finished)
-            study.study.sampler = TPESampler(seed=int(shop.rng(node.attempts, _tag(split)).integers(2**31)))
+            study.study.sampler = TPESampler(
+                seed=int(shop.rng(node.attempts, _tag(split)).integers(2**31))
+            )
             node.proposed = [self._binary(trial.params) for trial in study.finished]
             for trial in study.completed()[:_RECALLED]:
                 chosen = self._binary(trial.params)

@@ -98,7 +98,9 @@ class NDObjective:
     def build(self, trial: Any) -> NestedDichotomyClassifier:
         """The unfitted model that a trial scored. Fit it with the weights and groups given here."""
         if "recipe" not in trial.user_attrs:
-            raise ValueError(f"Trial {trial.number} was not scored: {trial.user_attrs.get('error')}")
+            raise ValueError(
+                f"Trial {trial.number} was not scored: {trial.user_attrs.get('error')}"
+            )
         return self.classifier(Recipe.from_json(trial.user_attrs["recipe"]))
 
     def classifier(self, recipe: Recipe) -> NestedDichotomyClassifier:
@@ -143,7 +145,9 @@ class Proposer:
         self._trees: dict[Any, Tree] = {}
 
     def suggest(self, trial: Any) -> dict[str, Any]:
-        chosen = bridge.suggest(trial, self.space, wanted=lambda n: not configuration.is_structural(n))
+        chosen = bridge.suggest(
+            trial, self.space, wanted=lambda n: not configuration.is_structural(n)
+        )
         k = len(self.labels)
         if k == 2 or chosen.get("scope") == "flat":  # the tree changes nothing
             return chosen

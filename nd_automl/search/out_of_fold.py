@@ -47,7 +47,9 @@ class OutOfFold:
         weights = prior
         if self.usable.any():
             logits = np.stack([self.log_proba(learner)[:, self.usable] for learner in learners])
-            curve = softmax_curve(logits.clip(-2 * MARGIN_LIMIT), self.y[self.usable], self.w[self.usable])
+            curve = softmax_curve(
+                logits.clip(-2 * MARGIN_LIMIT), self.y[self.usable], self.w[self.usable]
+            )
             weights = minimise(curve, prior, pull, np.full(len(prior), 1e-3))
         return Pool(tuple(zip(learners, rounded(weights), strict=True)))
 
@@ -79,7 +81,9 @@ class NodeRows:
                     log_proba = whole.evaluator.log_proba(source, fold)
                     parts.append(arithmetic.of_split(log_proba[:, own], self.split))
                 else:
-                    parts.append(whole.evaluator.margins({self.split: source}, fold)[self.split][own])
+                    parts.append(
+                        whole.evaluator.margins({self.split: source}, fold)[self.split][own]
+                    )
             self._margins[source] = np.concatenate(parts)
         return self._margins[source]
 

@@ -56,6 +56,12 @@ class Plan:
         self.pool: Pool | None = None
 
     def run(self) -> None:
+        self._stages()
+        if self.shop.budget.n_trials is not None:  # a stage that did not apply leaves trials over
+            self.main.held_back = 0
+            self.main.run(self._tuning(), 1.0)
+
+    def _stages(self) -> None:
         main = self.main
         self._keep_time_for_refit()
         main.recall(until=0.4)
@@ -70,13 +76,16 @@ class Plan:
             self.pool = self._flat_blend()
             self._keep_time_for_refit()
             if not self.per_node or main.held_back > 1:
-                main.add(Recipe.shared(confusion_tree(self.shop.evaluator, self.pool), self.pool), "flat blend")
+                main.add(
+                    Recipe.shared(confusion_tree(self.shop.evaluator, self.pool), self.pool),
+                    "flat blend",
+                )
         if self.mode == "flat":
             return
         trial_limited = self.shop.budget.n_trials is not None
         end = _TREE_END if self.per_node and not trial_limited else 1.0
         main.run(self._strong_learners_on_trees(), end)
-        main.run(itertools.repeat(None) if self.per_node else self._tuning(), end)
+        main.run(self._tree_moves() if self.per_node else self._tuning(), end)
         if self.per_node and len(main.study.finished) < (self.shop.budget.n_trials or math.inf):
             main.add(self._select() if self.mode == "select" else self._blend(), self.mode)
 
@@ -124,7 +133,7 @@ class Plan:
             if number % 4 == 3 or not leaders:
                 yield {"scope": "flat"} if self.mode == "flat" else None
                 continue
-            rng = shop.rng(len(main.study.finished), number)
+            rng = shop.rng(main.asked, number)
 
             def claim(result: Result, best: float = leaders[0].loss) -> float:
                 merit = ((best + 1) / (result.loss + 1)) ** 4
@@ -146,7 +155,18 @@ class Plan:
         # An SVM is binary by nature, so it gains most from a node of its own.
         strong = sorted(flat, key=lambda r: r.loss * (0.6 if r.learner.name == "svm" else 1))
         for result in strong[:_BINARY_IN_BLEND]:
-            yield result.chosen | {"scope": "binary"} | self._on(tree)
+            if not main.tried(proposal := result.chosen | {"scope": "binary"} | self._on(tree)):
+                yield proposal
+
+    def _tree_moves(self) -> Iterator[Configuration | None]:
+        """The sampler moves the tree under the best binary learner, and now and then retunes that."""
+        while leaders := self.main.ranked(flat=False):
+            learner = starts.complete(self.shop.space, leaders[0].chosen)
+            if self.main.asked % 4 == 0 or len(self.shop.proposer.labels) <= 3:
+                step = starts.step_from(self.shop.space, learner, self.shop.rng(self.main.asked))
+                yield step | self._on(leaders[0].recipe.tree)
+            else:
+                yield learner
 
     def _on(self, tree: Tree) -> dict[str, Any]:
         if configuration.ENCODING not in choices(self.shop.space, "structure"):
@@ -169,7 +189,9 @@ class Plan:
             lacking = [split for split in tree if split not in result.recipe.tree]
             if self.shop.seconds(result.learner, lacking) <= max(0, self.shop.budget.left() / 4):
                 fits = fits_needed(dict.fromkeys(tree, result.learner))
-                answers = self.shop.evaluator.fetch((*f, i) for f in fits for i in self.shop.oof.folds)
+                answers = self.shop.evaluator.fetch(
+                    (*f, i) for f in fits for i in self.shop.oof.folds
+                )
                 if not any(isinstance(answer, Exception) for answer in answers.values()):
                     found.append(result.learner)
         return found
@@ -177,7 +199,9 @@ class Plan:
     def _tune_nodes(self, base: Recipe, judge: Any) -> dict[Any, list[Source]]:
         self._keep_time_for_refit(base)
         openers = [result.chosen for result in self.main.best_of_each()[:6]]
-        studies = NodeStudies(self.shop, base, openers, judge, self.storage, self.main.study.study.study_name)
+        studies = NodeStudies(
+            self.shop, base, openers, judge, self.storage, self.main.study.study.study_name
+        )
         if "binary" in self.scopes:
             studies.run(until=0.98)
         return studies.tuned()
@@ -195,18 +219,25 @@ class Plan:
         sources = self._binary_on(tree) or [self.main.ranked()[0].learner]
         if self.pool is not None:
             heaviest = sorted(self.pool.terms, key=lambda term: -term[1])[:_FLAT_IN_BLEND]
-            sources = list(dict.fromkeys([self.pool, *sources, *(learner for learner, _ in heaviest)]))
+            sources = list(
+                dict.fromkeys([self.pool, *sources, *(learner for learner, _ in heaviest)])
+            )
         base = assembly.blend(self.shop.oof, tree, sources[0], sources[1:])
-        return assembly.with_specialists(self.shop.oof, base, self._tune_nodes(base, assembly.joined))
+        full = assembly.with_specialists(
+            self.shop.oof, base, self._tune_nodes(base, assembly.joined)
+        )
+        return full if self.pool is None else assembly.halfway_to(full, self.pool)
 
     def _keep_time_for_refit(self, recipe: Recipe | None = None) -> None:
         """Set aside what the likely winner's refit will take, up to half of the budget."""
         shop = self.shop
-        leaders = [result.recipe for result in self.main.best_of_each()[: 5 if self.pools else 1]]
+        best = self.main.best_of_each()[: 5 if self.pools else 1]
+        leaders = [result.recipe for result in best if result.loss < 2 * best[0].loss + 5]
         if recipe is not None:
             leaders = [recipe]
         elif self.pool is not None:
-            leaders = [Recipe.shared(leaders[0].tree, self.pool), *(r.recipe for r in self.main.ranked(flat=False)[:1])]
+            leaders = [Recipe.shared(leaders[0].tree, self.pool)]
+            leaders += [result.recipe for result in self.main.ranked(flat=False)[:1]]
         fits = list({fit: None for leader in leaders for fit in fits_needed(leader.assignment)})
         seconds = sum(refit.seconds_to_fit(shop, fits, n_rows) for n_rows in self.refit_rows)
         scale = shop.budget.scale - shop.budget.spent_before

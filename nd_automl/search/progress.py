@@ -29,18 +29,22 @@ class Progress:
             self._thread.join()
 
     def _follow(self) -> None:
-        with tqdm(total=1.0, desc="Searching", bar_format="{l_bar}{bar}| {elapsed}{postfix}") as bar:
+        with tqdm(
+            total=1.0, desc="Searching", bar_format="{l_bar}{bar}| {elapsed}{postfix}"
+        ) as bar:
             pause = 0.3 if bar.fp.isatty() else 5.0  # a log file wants few lines
             while not self._stop.wait(pause):
                 self._draw(bar, self._share())
-            self._draw(bar, 1.0)
+            self._draw(bar, 1.0, refresh=False)  # closing the bar draws it
 
     def _share(self) -> float:
         budget = self.budget
-        by_time = budget.elapsed / max(budget.seconds - budget.reserve, 1e-3) if budget.seconds else 0
+        by_time = (
+            budget.elapsed / max(budget.seconds - budget.reserve, 1e-3) if budget.seconds else 0
+        )
         return min(0.99, max(by_time, len(self.study.finished) / (budget.n_trials or 1e9)))
 
-    def _draw(self, bar: Any, share: float) -> None:
+    def _draw(self, bar: Any, share: float, refresh: bool = True) -> None:
         best = "".join(f", best {trial.value:.4f}" for trial in self.study.completed()[:1])
         bar.n = max(bar.n, share)
-        bar.set_postfix_str(f"{len(self.study.finished)} trials{best}")
+        bar.set_postfix_str(f"{len(self.study.finished)} trials{best}", refresh)

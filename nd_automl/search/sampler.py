@@ -48,7 +48,9 @@ class TreeSampler(BaseSampler):
     def reseed_rng(self) -> None:
         self._entropy = np.random.SeedSequence().entropy
 
-    def infer_relative_search_space(self, study: Study, trial: FrozenTrial) -> dict[str, BaseDistribution]:
+    def infer_relative_search_space(
+        self, study: Study, trial: FrozenTrial
+    ) -> dict[str, BaseDistribution]:
         plan = self._plan(study, trial)
         if plan.is_move:
             return {}
@@ -61,7 +63,11 @@ class TreeSampler(BaseSampler):
         return self._plan(study, trial).tpe.sample_relative(study, trial, search_space)
 
     def sample_independent(
-        self, study: Study, trial: FrozenTrial, param_name: str, param_distribution: BaseDistribution
+        self,
+        study: Study,
+        trial: FrozenTrial,
+        param_name: str,
+        param_distribution: BaseDistribution,
     ) -> Any:
         plan = self._plan(study, trial)
         if param_name == "structure" and isinstance(param_distribution, CategoricalDistribution):
@@ -86,20 +92,22 @@ class TreeSampler(BaseSampler):
         key = study.study_name, trial.number
         if key not in self._plans:
             # Seeding by the trial's number keeps a resumed study from replaying its first trials.
-            rng = np.random.default_rng(np.random.SeedSequence(self._entropy, spawn_key=[trial.number]))
+            rng = np.random.default_rng(
+                np.random.SeedSequence(self._entropy, spawn_key=[trial.number])
+            )
             plan = _Plan(TPESampler(seed=int(rng.integers(2**31))), rng)
             if (best := _best_with_tree(study)) is not None:
-                self._follow(study, best, plan)
+                self._follow(study, best, plan, trial.system_attrs.get("fixed_params", {}))
             self._plans[key] = plan
         return self._plans[key]
 
-    def _follow(self, study: Study, best: FrozenTrial, plan: _Plan) -> None:
+    def _follow(self, study: Study, best: FrozenTrial, plan: _Plan, fixed: dict[str, Any]) -> None:
         tree = NestedDichotomy.parse(best.user_attrs["tree"])
         plan.params = encoded(tree)
         structure = best.distributions.get("structure")
         choices = getattr(structure, "choices", [ENCODING])
         others = {name: value for name, value in best.params.items() if not is_structural(name)}
-        tunable = any(not best.distributions[name].single() for name in others)
+        tunable = any(not best.distributions[n].single() for n in others.keys() - fixed.keys())
         if ENCODING not in choices or _untried(study, choices):
             return
         # With nothing else to tune, the few trials that are not moves try heuristics again.

@@ -46,13 +46,17 @@ def portfolio(space: ConfigurationSpace, scope: str) -> list[list[Configuration]
     return rounds
 
 
-def step_from(space: ConfigurationSpace, start: Configuration, rng: np.random.Generator) -> Configuration:
+def step_from(
+    space: ConfigurationSpace, start: Configuration, rng: np.random.Generator
+) -> Configuration:
     """The same learner, with a few of its settings changed."""
     names = [n for n in start if n in space and n not in ("learner", "scope") and space[n].size > 1]
     names = [name for name in names if not is_structural(name)]
     moved = dict(start)
     if names:
-        odds = np.array([1.0 if isinstance(space[n], NumericalHyperparameter) else 0.5 for n in names])
+        odds = np.array(
+            [1.0 if isinstance(space[n], NumericalHyperparameter) else 0.5 for n in names]
+        )
         count = rng.integers(1, min(3, len(names)) + 1)
         for name in rng.choice(names, count, replace=False, p=odds / odds.sum()).tolist():
             parameter = space[name]

@@ -107,7 +107,9 @@ class MirroredStudy:
             self.study.enqueue_trial(params)
         return self.study.ask()
 
-    def tell(self, trial: optuna.Trial, value: float | None, state: TrialState | None = None) -> None:
+    def tell(
+        self, trial: optuna.Trial, value: float | None, state: TrialState | None = None
+    ) -> None:
         done = self.study.tell(trial, value, state)
         if counts(done):
             self.finished.append(done)
@@ -128,6 +130,13 @@ class MirroredStudy:
     def fail(self, trial: optuna.Trial, attribute: str, reason: str) -> None:
         trial.set_user_attr(attribute, reason)
         self.tell(trial, None, TrialState.FAIL)
+
+    def copy(self) -> optuna.Study:
+        """The finished trials, in a study that holds no storage's address and no sampler."""
+        with quiet_optuna():
+            study = optuna.create_study(study_name=self.study.study_name, direction="maximize")
+        study.add_trials(t for t in self.study.get_trials(deepcopy=False) if t.state.is_finished())
+        return study
 
     def completed(self) -> list[FrozenTrial]:
         """Best first."""

@@ -7,6 +7,7 @@ import numpy as np
 
 from nd_automl.evaluation import Evaluator
 from nd_automl.learners import Learner, views
+from nd_automl.learners.catalogue import kind_of
 from nd_automl.learners.clock import OutOfTime
 from nd_automl.model.recipe import fits_needed
 from nd_automl.search.budget import Budget
@@ -15,7 +16,12 @@ from nd_automl.search.objective import Proposer
 from nd_automl.search.out_of_fold import OutOfFold
 from nd_automl.tree import Split
 
-_LEAST_SHARE = 0.15  # of the rows: a fit that can afford fewer is not started
+_LEAST_SHARE = 0.4  # of the rows: a fit that can afford fewer is not started
+_PROBE_ROWS = 1000
+
+
+class TooCostly(OutOfTime):
+    """A fit was not started, as it would not finish in time."""
 
 
 class Workshop:
@@ -50,12 +56,27 @@ class Workshop:
         if not (fits := [fit for fit in fits if (*fit, 0) not in self.evaluator.cache]):
             return learner
         each = seconds / len(self.evaluator.folds)
+        if learner.name == "logistic" and learner.flat:
+            each *= 2  # the baseline that a result must never fall below
+        self._probe(learner, splits, each)
         rows = self.costs.affordable_rows(fits, self.n_train, self.n_held, each)
         if rows >= self.n_train:
             return learner
-        if rows < max(min(_LEAST_SHARE * self.n_train, 3000), 500):
-            raise OutOfTime
+        if rows < max(min(_LEAST_SHARE * self.n_train, 5000), 500):
+            raise TooCostly
         return learner.with_settings(max_rows=rows)
+
+    def _probe(self, learner: Learner, splits: Sequence[Split], seconds: float) -> None:
+        """No deadline can stop a kernel solver, so time it on a few rows before trusting it."""
+        unknown = kind_of(learner.name).growth >= 2 and not self.costs.knows(learner)
+        if (
+            unknown
+            and self.n_train > 3 * _PROBE_ROWS
+            and self.seconds(learner, splits) > seconds / 4
+        ):
+            small = learner.with_settings(max_rows=_PROBE_ROWS)
+            self.evaluator.prefetch([dict.fromkeys(splits[:2], small)], [0])
+            self.observe(small, splits[:2])
 
     def observe(self, learner: Learner, splits: Sequence[Split]) -> float:
         """Learn from what one fold of these fits took, and return those seconds."""

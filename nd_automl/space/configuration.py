@@ -68,7 +68,9 @@ def suggest_code(trial: Any, n_classes: int, prefix: str = "") -> dict[str, int]
     }
 
 
-def configuration_space(labels: Iterable[Any] | None = None, space: Any = "default") -> ConfigurationSpace:
+def configuration_space(
+    labels: Iterable[Any] | None = None, space: Any = "default"
+) -> ConfigurationSpace:
     """The whole space for a ConfigSpace host, with the tree's encoding for these labels.
 
     With no labels the tree comes from heuristics alone, and the space suits any dataset.
@@ -104,7 +106,9 @@ def from_configuration(
 
     `options` go to `NestedDichotomyClassifier`.
     """
-    own = {k.removeprefix(prefix): v for k, v in dict(configuration).items() if k.startswith(prefix)}
+    own = {
+        k.removeprefix(prefix): v for k, v in dict(configuration).items() if k.startswith(prefix)
+    }
     options.setdefault("random_state", int(own.get(SEED, 0)))
     return NestedDichotomyClassifier(learner_of(own), structure_of(own, labels), **options)
 

@@ -36,7 +36,9 @@ def load_space(space: Any = "default") -> ConfigurationSpace:
     names = given["learner"].get("choices") or [given["learner"].get("value")]
     if given["learner"]["type"] == "constant":  # conditions need a parent with choices
         given["learner"].clear()
-        given["learner"].update(name="learner", type="categorical", choices=names, default_value=names[0])
+        given["learner"].update(
+            name="learner", type="categorical", choices=names, default_value=names[0]
+        )
     owners = {name.partition(":")[0] for name in given}
     if strays := sorted(owners - {*names, *_OWN_NAMES, "tree"}):
         raise ValueError(
@@ -103,7 +105,9 @@ def _prefixed(data: Any, prefix: str) -> Any:
         return data
     naming = ("name", "child", "parent", "left", "right")
     return {
-        key: prefix + value if key in naming and isinstance(value, str) else _prefixed(value, prefix)
+        key: prefix + value
+        if key in naming and isinstance(value, str)
+        else _prefixed(value, prefix)
         for key, value in data.items()
     }
 

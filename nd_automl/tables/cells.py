@@ -83,7 +83,9 @@ def _parse(content: bytes, path: Path, options: Options) -> Cells:
 def _decode(content: bytes, encoding: str | None) -> str:
     if encoding is not None:
         return content.decode(encoding).removeprefix("\ufeff")
-    match = charset_normalizer.from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+    match = charset_normalizer.from_bytes(
+        content, cp_isolation=["utf_8", "utf_16", "cp1252"]
+    ).best()
     if match is None:
         raise ValueError("its text encoding is unclear. Name it, as in --encoding cp1252.")
     return str(match)
@@ -96,7 +98,10 @@ def _delimited_rows(text: str, options: Options) -> Iterator[tuple[int, list[str
         for number, line in enumerate(io.StringIO(text, newline=None), start=1)
     ]
     sample = "".join(itertools.islice((line for line in lines if line.strip()), 100))
-    sample = sample[: max(sample.rfind("\n", 0, _SNIFFED), sample.find("\n", sample.find("\n") + 1)) + 1] or sample
+    sample = (
+        sample[: max(sample.rfind("\n", 0, _SNIFFED), sample.find("\n", sample.find("\n") + 1)) + 1]
+        or sample
+    )
     delimiter, quote = options.delimiter and options.delimiter.replace("\\t", "\t"), '"'
     if delimiter is None:
         # Spaces part the cells only where nothing else does, as labels and padding hold them too.
@@ -117,7 +122,12 @@ def _delimited_rows(text: str, options: Options) -> Iterator[tuple[int, list[str
 
 def _excel_rows(content: bytes, sheet: str | None) -> Iterator[tuple[int, list[str]]]:
     sheets = pd.read_excel(
-        io.BytesIO(content), sheet_name=None, header=None, dtype=object, na_filter=False, engine="calamine"
+        io.BytesIO(content),
+        sheet_name=None,
+        header=None,
+        dtype=object,
+        na_filter=False,
+        engine="calamine",
     )
     filled = [name for name, frame in sheets.items() if not frame.empty]
     if sheet not in filled and (sheet is not None or len(filled) != 1):

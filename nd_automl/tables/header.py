@@ -6,29 +6,30 @@ import pandas as pd
 
 from nd_automl.tables import values
 
-_LOOKED_AT = 5000  # rows, to tell a number column
+_ROWS, _COLUMNS = 5000, 60  # looked at
 
 
 def has_header(frame: pd.DataFrame) -> bool:
     """False only if the whole first row looks like the rows below it. Doubt is an error."""
     frame = frame.loc[:, (frame != "").any()]
     first, body = frame.iloc[0], frame.iloc[1:]
-    if first.tolist()[:-1] in ([str(i + start) for i in range(len(first) - 1)] for start in (0, 1)) and len(first) > 2:
+    counting = [[str(i + start) for i in range(len(first) - 1)] for start in (0, 1)]
+    if len(first) > 2 and first.tolist()[:-1] in counting:
         return True  # numbered columns, as pandas writes them
-    numeric, recurring = [], []
-    for name in frame.columns[:200].union(frame.columns[-1:]):
-        if first[name] in ("", "?"):
+    numeric, recurring = [], []  # for each column: does its first cell look like the rest?
+    for name in frame.columns[:_COLUMNS].union(frame.columns[-1:]):
+        cell, some = frame[name].iloc[:1], body[name].iloc[:_ROWS]
+        if first[name] in ("", "?") or (some := some[~values.is_gap(some)]).empty:
             continue
-        some = body[name].iloc[:_LOOKED_AT]
-        if (some := some[~values.is_gap(some)]).size and values.is_number(some).mean() > 0.5:
-            cell = frame[name].iloc[:1]
+        if values.is_number(some).mean() > 0.5:
             numeric.append(bool((values.is_number(cell) | values.is_gap(cell)).iloc[0]))
         elif body[name].nunique() < 0.9 * len(body):
             recurring.append(bool((body[name] == first[name]).any()))
     alike = numeric + recurring
     if alike and all(alike):
         return False
-    if (numeric and not all(numeric) and not (recurring and all(recurring))) or sum(alike) * 2 < len(alike) or not alike:
+    names_over_numbers = not all(numeric) and (not any(numeric) or not all(recurring))
+    if names_over_numbers or 2 * sum(alike) < len(alike) or not alike:
         return True
     raise ValueError(
         f"Row {frame.index[0]} could be a header or data: {first.tolist()[:8]}. "

@@ -45,7 +45,10 @@ class Schema:
         decimal = options.decimal or values.decimal_mark(numbers, self.decimal)
         date_format = options.date_format or self.date_format
         return pd.DataFrame(
-            {n: values.convert(frame[n], kind, decimal, date_format) for n, kind in self.kinds.items()}
+            {
+                n: values.convert(frame[n], kind, decimal, date_format)
+                for n, kind in self.kinds.items()
+            }
         )
 
     def _by_position(self, frame: pd.DataFrame) -> pd.DataFrame:

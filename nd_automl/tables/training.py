@@ -39,13 +39,17 @@ def read_for_training(source: str, options: Options) -> Table:
         [_column(name, names) for name in given]
         for given in (options.drop, options.keep, options.categorical)
     )
-    target = _column(options.target, names) if options.target else [n for n in names if n not in drop][-1]
+    target = (
+        _column(options.target, names)
+        if options.target
+        else [n for n in names if n not in drop][-1]
+    )
     groups = options.groups and _column(options.groups, names)
 
     labels = labels_in(frame[target])
     _check_target(labels, target)
     unlabelled, frame = len(frame) - len(labels), frame.loc[labels.index]
-    left_out = {name: "as asked" for name in drop} | ({groups: "it holds the groups"} if groups else {})
+    left_out = dict.fromkeys(drop, "as asked") | ({groups: "it holds the groups"} if groups else {})
     kinds = {
         name: values.CATEGORY
         if name in categorical or name in cells.categorical
@@ -66,17 +70,24 @@ def read_for_training(source: str, options: Options) -> Table:
     X = X[list(kinds)]
 
     where = "" if options.target else " (the last column; choose another with --target)"
-    notes += [f"{len(X):,} rows. Target: {target!r}{where}.", *_summary(X, labels, schema, left_out)]
+    notes += [
+        f"{len(X):,} rows. Target: {target!r}{where}.",
+        *_summary(X, labels, schema, left_out),
+    ]
     notes += [f"Left out {unlabelled:,} rows with no label."] * bool(unlabelled)
     y = labels.to_numpy(dtype=object)
-    return Table(X, y, as_text(frame[groups]).to_numpy(dtype=object) if groups else None, schema, notes)
+    return Table(
+        X, y, as_text(frame[groups]).to_numpy(dtype=object) if groups else None, schema, notes
+    )
 
 
 def read_for_testing(source: str, schema: Schema, options: Options) -> Table:
     frame = schema.named(read_cells(source, options), options)
     if schema.target not in frame or (labels := labels_in(frame[schema.target])).empty:
         raise ValueError(f"{source} has no labels in a column {schema.target!r}.")
-    notes = [f"Left out {len(frame) - len(labels):,} test rows with no label."] * (len(frame) > len(labels))
+    notes = [f"Left out {len(frame) - len(labels):,} test rows with no label."] * (
+        len(frame) > len(labels)
+    )
     X = schema.features(frame.loc[labels.index], options)
     return Table(X, labels.to_numpy(dtype=object), None, schema, notes)
 
@@ -91,10 +102,14 @@ def _column(name: str, names: list[str]) -> str:
 def _check_target(labels: pd.Series, target: str) -> None:
     distinct, hint = labels.drop_duplicates(), "Choose the column of classes with --target."
     if len(distinct) < 2:
-        raise ValueError(f"The target {target!r} needs at least two classes: {list(distinct)}. {hint}")
+        raise ValueError(
+            f"The target {target!r} needs at least two classes: {list(distinct)}. {hint}"
+        )
     fractions = values.is_number(distinct).all() and distinct.str.contains(r"[.,]\d*[1-9]").any()
     if fractions and len(distinct) > min(20, len(labels) / 3):
-        raise ValueError(f"The target {target!r} looks continuous: {len(distinct):,} values. {hint}")
+        raise ValueError(
+            f"The target {target!r} looks continuous: {len(distinct):,} values. {hint}"
+        )
     if len(distinct) > min(MAX_CLASSES, max(_FEW, 0.7 * len(labels))):
         raise ValueError(
             f"The target {target!r} has {len(distinct):,} distinct values in {len(labels):,} rows, "
@@ -122,7 +137,9 @@ def _reason_to_leave_out(column: pd.Series, labels: pd.Series) -> str | None:
     return None
 
 
-def _summary(X: pd.DataFrame, labels: pd.Series, schema: Schema, left_out: dict[str, str]) -> list[str]:
+def _summary(
+    X: pd.DataFrame, labels: pd.Series, schema: Schema, left_out: dict[str, str]
+) -> list[str]:
     def some(items: list[str]) -> str:
         return ", ".join(items[:8]) + f" and {len(items) - 8} more" * (len(items) > 8)
 
@@ -136,5 +153,7 @@ def _summary(X: pd.DataFrame, labels: pd.Series, schema: Schema, left_out: dict[
     if gaps := [f"{name} ({n:,})" for name, n in X.isna().sum().items() if n]:
         notes.append(f"Missing values: {some(gaps)}.")
     for reason in dict.fromkeys(left_out.values()):
-        notes.append(f"Left out {some([repr(n) for n, r in left_out.items() if r == reason])}: {reason}.")
+        notes.append(
+            f"Left out {some([repr(n) for n, r in left_out.items() if r == reason])}: {reason}."
+        )
     return notes

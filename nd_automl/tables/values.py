@@ -7,7 +7,24 @@ from nd_automl.tables.cells import as_text
 
 NUMBER, DATE, CATEGORY = "number", "date", "category"
 
-_GAPS = ["", "?", "-", "--", "–", "—", ".", "na", "n/a", "n.a.", "nan", "null", "none", "<na>", "nat", "missing"]
+_GAPS = [
+    "",
+    "?",
+    "-",
+    "--",
+    "–",
+    "—",
+    ".",
+    "na",
+    "n/a",
+    "n.a.",
+    "nan",
+    "null",
+    "none",
+    "<na>",
+    "nat",
+    "missing",
+]
 _SHEET_ERROR = r"#(?:DIV/0!|N/A|NAME\?|NULL!|NUM!|REF!|VALUE!)"
 _SPACERS = " '\u00a0\u202f’"
 _ISO_DATE = r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d.*)?"
@@ -25,7 +42,9 @@ def is_number(text: pd.Series, decimal: str | None = None) -> pd.Series:
         return is_number(text, ".") | is_number(text, ",")
     thousands = _SPACERS + ("," if decimal == "." else ".")
     whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:[{thousands}]\d{{3}})+)"
-    return text.str.fullmatch(rf"[-+−]?(?:{whole}(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:[eE][-+]?\d+)?")
+    return text.str.fullmatch(
+        rf"[-+−]?(?:{whole}(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:[eE][-+]?\d+)?"
+    )
 
 
 def kind_of(column: pd.Series, date_format: str | None) -> str:
@@ -37,7 +56,10 @@ def kind_of(column: pd.Series, date_format: str | None) -> str:
         return NUMBER
     if text.str.fullmatch(_ISO_DATE).mean() > 0.5:
         return DATE
-    if date_format and pd.to_datetime(text, format=date_format, errors="coerce").notna().mean() > 0.5:
+    if (
+        date_format
+        and pd.to_datetime(text, format=date_format, errors="coerce").notna().mean() > 0.5
+    ):
         return DATE
     fix = f"or pass --categorical {column.name!r} or --drop {column.name!r}"
     if text.str.fullmatch(_OTHER_DATE).mean() > 0.5:
@@ -93,7 +115,9 @@ def convert(column: pd.Series, kind: str, decimal: str, date_format: str | None)
         _refuse_strays(text[dates.isna() & ~gaps], kind)
         return dates
     _refuse_strays(text[~gaps & ~is_number(text, decimal)], kind)
-    text = text.mask(gaps, "nan").str.replace(f"[{_SPACERS}{',' if decimal == '.' else '.'}]", "", regex=True)
+    text = text.mask(gaps, "nan").str.replace(
+        f"[{_SPACERS}{',' if decimal == '.' else '.'}]", "", regex=True
+    )
     return text.str.replace(",", ".").str.replace("−", "-").astype(float)
 
 

@@ -61,7 +61,9 @@ class NestedDichotomy:
         return cls(ordered, encoding.decode(code))
 
     @classmethod
-    def random(cls, labels: Iterable[Any], random_state: Any = None, *, biased: bool = False) -> Self:
+    def random(
+        cls, labels: Iterable[Any], random_state: Any = None, *, biased: bool = False
+    ) -> Self:
         """A uniform tree or, with `biased`, one whose every split is uniform."""
         labels, rng = sorted(_checked(labels), key=_natural), np.random.default_rng(random_state)
         if biased:

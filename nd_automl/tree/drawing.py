@@ -23,7 +23,11 @@ def printable(text: Any, limit: int = 10_000) -> str:
         repr(c)[1:-1] if unicodedata.category(c) in ("Cc", "Cs", "Zl", "Zp") else c
         for c in str(text)
     )
-    return shown if len(shown) <= limit else shown[: limit - limit // 3 - 1] + "…" + shown[-(limit // 3) :]
+    return (
+        shown
+        if len(shown) <= limit
+        else shown[: limit - limit // 3 - 1] + "…" + shown[-(limit // 3) :]
+    )
 
 
 def columns(text: str) -> int:
@@ -81,13 +85,17 @@ def svg(
         x, y = 14 + line.depth * _INDENT, 16 + number * _LINE
         if number:
             top = 16 + line.parent * _LINE + 5
-            parts.append(f'<path d="M{x - _INDENT} {top}V{y}H{x - 4}" fill="none" stroke="#98a2b0"/>')
+            parts.append(
+                f'<path d="M{x - _INDENT} {top}V{y}H{x - 4}" fill="none" stroke="#98a2b0"/>'
+            )
         if is_leaf(line.group):
             style = 'fill="#14202e" font-weight="bold"'
             parts.append(f'<rect x="{x - 4}" y="{y - 4}" width="8" height="8" fill="#14202e"/>')
         else:
             style = f'fill="{"#c0341d" if line.group in hard else "#34618f"}"'
-            parts.append(f'<circle cx="{x}" cy="{y}" r="{7 if line.group in hard else 5}" {style}/>')
+            parts.append(
+                f'<circle cx="{x}" cy="{y}" r="{7 if line.group in hard else 5}" {style}/>'
+            )
         parts.append(f'<text x="{x + 12}" y="{y + 4}" {style}>{html.escape(line.text)}</text>')
     width = round(40 + max(r.depth * _INDENT + columns(r.text) * _CHARACTER for r in rows))
     height = 10 + len(rows) * _LINE

@@ -24,7 +24,9 @@ def write(names: Sequence[str], merges: Merges) -> str:
             pieces.append(item)
         elif item < len(names):
             name = names[item]
-            pieces.append(name if re.fullmatch(_BARE, name) else "'" + name.replace("'", "''") + "'")
+            pieces.append(
+                name if re.fullmatch(_BARE, name) else "'" + name.replace("'", "''") + "'"
+            )
         else:
             left, right = merges[item - len(names)]
             waiting += [")", right, ",", left, "("]

@@ -1,0 +1,76 @@
+import contextlib
+import io
+import os
+from typing import NamedTuple
+
+import numpy as np
+import optuna
+import pandas as pd
+import pytest
+from hypothesis import settings
+from sklearn.datasets import make_classification
+
+from nd_automl.cli import main
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
+settings.load_profile("seeded")
+optuna.logging.set_verbosity(optuna.logging.ERROR)
+os.environ["MPLBACKEND"] = "Agg"
+
+
+def blobs(n_classes=5, rows=300, features=6, seed=0, **options):
+    options = {"class_sep": 1.2, "flip_y": 0} | options
+    return make_classification(
+        rows, features, n_informative=min(features, 8), n_redundant=0, n_classes=n_classes,
+        n_clusters_per_class=1, random_state=seed, **options,
+    )  # fmt: skip
+
+
+@pytest.fixture
+def data():
+    return blobs()
+
+
+def plants(rows=120, labels=("fern", "moss", "reed", "sedge")):
+    """A small table whose class can be read from two numbers and a category."""
+    rng = np.random.default_rng(0)
+    y = np.arange(rows) % len(labels)
+    return pd.DataFrame({
+        "height": (y * 3 + rng.normal(size=rows)).round(2),
+        "soil": np.array(["tourbe séchée", "clay"])[(y + (rng.random(rows) < 0.1)) % 2],
+        "width": (10 + y % 2 * 2 + rng.normal(size=rows)).round(2),
+        "kind": np.array(labels, dtype=object)[y],
+    })  # fmt: skip
+
+
+class Outcome(NamedTuple):
+    code: int
+    out: str
+    err: str
+
+
+def cli(*words):
+    """Run the command in this process."""
+    out, err = io.TextIOWrapper(io.BytesIO(), "utf-8", write_through=True), io.StringIO()
+    with contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
+        code = main([str(word) for word in words])
+    return Outcome(code, out.buffer.getvalue().decode(), err.getvalue())
+
+
+QUICK = ("--trials", 6, "--space", "fast")
+
+
+@pytest.fixture(scope="session")
+def run(tmp_path_factory):
+    """A finished run on `plants`, which tests must not change. Its data is ../plants.csv."""
+    folder = tmp_path_factory.mktemp("plants")
+    plants().to_csv(folder / "plants.csv", index=False)
+    assert cli("fit", folder / "plants.csv", "--out", folder / "run", *QUICK).code == 0
+    return folder / "run"
+
+
+def spaced(*learners, **more):
+    """A search space with these learners."""
+    from ConfigSpace import ConfigurationSpace
+
+    return ConfigurationSpace({"learner": list(learners), **more})

@@ -1,0 +1,157 @@
+import numpy as np
+import pytest
+from scipy import sparse
+from scipy.stats import norm
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.gaussian_process.kernels import Matern
+from sklearn.kernel_ridge import KernelRidge
+from sklearn.linear_model import LogisticRegression
+from sklearn.svm import SVC
+from sklearn.tree import DecisionTreeClassifier
+
+from nd_automl import Learner, NestedDichotomyClassifier
+from nd_automl.learners import Rows, Training, clock
+from nd_automl.learners.calibration import binary_curve, minimise
+from nd_automl.learners.catalogue import CATALOGUE
+from nd_automl.learners.fitting import fit_node
+from nd_automl.learners.nodes import to_left
+from nd_automl.model import Dataset
+from nd_automl.tree.splits import divisions, members
+from tests.conftest import blobs
+
+ORACLES = {
+    "stump": (Learner.of("stump"), DecisionTreeClassifier(max_depth=1)),
+    "cart": (
+        Learner.of("cart"),
+        DecisionTreeClassifier(min_impurity_decrease=1e-4, random_state=0),
+    ),
+    "logistic": (
+        Learner.of("logistic", C=3.0, scaling="none"),
+        LogisticRegression(C=3.0, tol=1e-10),
+    ),
+    "liblinear": (
+        Learner.of("logistic", scaling="none", penalise_intercept=True),
+        LogisticRegression(solver="liblinear", tol=1e-10),
+    ),
+    "lda": (Learner.of("lda", shrinkage=0.0), LinearDiscriminantAnalysis(solver="lsqr")),
+}
+
+
+def node_on(X, y, learner, split, weights=None):
+    training = Training(Dataset.check(X, y, sample_weight=weights, random_state=0).problem)
+    return fit_node(training, learner, split), training
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize("name", ORACLES)
+def test_shared_solvers_agree_with_scikit_learn(name, weighted):
+    X, y = blobs(rows=500)
+    X, new, y = X[:400] + 2, X[400:] + 2, y[:400]
+    weights = np.random.default_rng(0).integers(1, 4, 400) if weighted else np.ones(400, int)
+    learner, oracle = ORACLES[name]
+    for split in [*divisions(0b11111), (0b00010, 0b01000)]:
+        node, training = node_on(X, y, learner, split, weights if weighted else None)
+        rows = np.flatnonzero(np.isin(y, members(split[0] | split[1])))
+        if name == "lda":  # it takes no weights
+            rows = np.repeat(rows, weights[rows])
+        extra = {} if name == "lda" else {"sample_weight": weights[rows]}
+        oracle.fit(X[rows], np.isin(y[rows], members(split[0])), **extra)
+        ours = to_left(node, Rows(new, training.parts))
+        np.testing.assert_allclose(ours, oracle.predict_proba(new)[:, 1], atol=1e-3)
+
+
+def test_a_stump_cuts_where_scikit_learn_does_on_values_absent_from_the_node():
+    X = np.array([[0.1], [0.1], [0.2], [0.3], [0.3], [0.2]]) * 1.7
+    node, training = node_on(X, [0, 0, 2, 1, 1, 2], Learner("stump"), (1, 2))
+    oracle = DecisionTreeClassifier(max_depth=1).fit(X[[0, 1, 3, 4]], [1, 1, 0, 0])
+    np.testing.assert_allclose(
+        to_left(node, training.rows), oracle.predict_proba(X)[:, 1], atol=1e-12
+    )
+
+
+@pytest.mark.parametrize("features", [6, 30])  # libsvm's own kernel, and a precomputed one
+def test_the_svm_agrees_with_scikit_learn(features):
+    X, y = blobs(3, features=features)
+    learner = Learner.of("svm", raw=True, scaling="none", gamma=2.0)
+    oracle = SVC(C=10, gamma=2 / X.var(axis=0).sum(), decision_function_shape="ovo")
+    node, training = node_on(X, y, learner, (1, 6))
+    np.testing.assert_allclose(
+        node.apply(training.rows), oracle.fit(X, y == 0).decision_function(X), atol=0.01
+    )
+
+    flat, training = node_on(X, y, learner, None)
+    d01, d02, d12 = np.exp(-3 * oracle.fit(X, y).decision_function(X)).T
+    coupled = 1 / np.array([1 + d01 + d02, 1 + 1 / d01 + d12, 1 + 1 / d02 + 1 / d12])
+    np.testing.assert_allclose(
+        np.exp(flat.apply(training.rows)), coupled / coupled.sum(axis=0), atol=0.01
+    )
+
+
+def test_kernel_ridge_agrees_with_scikit_learn():
+    X, y = blobs(2)
+    node, training = node_on(X, y, Learner.of("kernel_ridge", raw=True, scaling="none"), (1, 2))
+    kernel, target = Matern((3 * X.var(axis=0).sum()) ** 0.5, nu=1.5)(X), 8.0 * (1 - 2 * y)
+    oracle = KernelRidge(alpha=0.01, kernel="precomputed").fit(kernel, target - target.mean())
+    np.testing.assert_allclose(
+        node.apply(training.rows), oracle.predict(kernel) + target.mean(), atol=1e-4
+    )
+
+
+def test_the_fisher_node_is_bayes_rule_on_two_gaussians():
+    rng = np.random.default_rng(0)
+    X, y = (
+        np.r_[rng.normal(0, 1, 9000), rng.normal(1, 3, 3000)][:, None],
+        np.repeat([0, 1], [9000, 3000]),
+    )
+    node, training = node_on(X, y, Learner("fisher"), (1, 2))
+    a, b = 3 * norm.pdf(X[:, 0], 0, 1), norm.pdf(X[:, 0], 1, 3)
+    np.testing.assert_allclose(to_left(node, training.rows), a / (a + b), atol=0.03)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_matrix])
+@pytest.mark.parametrize("flat", [False, True])
+@pytest.mark.parametrize("name", list(CATALOGUE))
+def test_every_learner_learns_beside_a_class_of_two_rows(name, flat, form):
+    X, y = blobs(3, rows=200, class_sep=2.5)
+    y[:2] = 3
+    if form is not np.asarray:
+        X = np.hstack([X, np.zeros((200, 1100))])  # wide enough to stay sparse
+    settings = {"max_features": 1.0} if name in ("extra_trees", "random_forest") else {}
+    settings |= {"n_estimators": 20} if settings or name == "boosting" else {}
+    settings |= {"width": 16, "epochs": 10} if name == "mlp" else {}
+    if name == "tuned_svm" and form is not np.asarray:
+        pytest.skip("forward selection over a thousand empty columns is only slow")
+    model = NestedDichotomyClassifier(
+        Learner.of(name, flat=flat, **settings), "(0,(1,(2,3)))", random_state=0
+    )
+    proba = model.fit(form(X[:140]), y[:140]).predict_proba(form(X[140:]))
+    np.testing.assert_allclose(proba.sum(axis=1), 1)
+    assert np.mean(proba.argmax(axis=1) == y[140:]) > (0.5 if name == "stump" else 0.8)
+    np.testing.assert_allclose(model.predict_proba(form(X[150:151])), proba[10:11], atol=1e-9)
+
+
+def test_feature_selection_keeps_the_columns_that_tell_the_sides_apart():
+    rng = np.random.default_rng(0)
+    y = np.arange(200) % 2
+    X = rng.normal(size=(200, 10))
+    X[:, [3, 7]] += 2 * y[:, None]
+    node, _ = node_on(X, y, Learner.of("logistic", features=0.2), (1, 2))
+    assert node.columns.tolist() == [3, 7]
+
+
+def test_blend_weights_match_a_logistic_fit_and_stay_non_negative():
+    rng = np.random.default_rng(0)
+    margins = rng.normal(size=(3, 2000))
+    y = rng.random(2000) < 1 / (1 + np.exp(-np.array([1.5, 0.5, -1]) @ margins))
+    weights = minimise(
+        binary_curve(margins, y * 1.0, np.ones(2000)), np.zeros(3), np.ones(3), np.zeros(3)
+    )
+    oracle = LogisticRegression(fit_intercept=False, tol=1e-8).fit(margins[:2].T, y)
+    np.testing.assert_allclose(weights, [*oracle.coef_[0], 0], atol=1e-3)
+
+
+@pytest.mark.parametrize("name", ["mlp", "boosting", "extra_trees"])
+def test_a_deadline_stops_a_long_fit(name, data):
+    length = {"epochs" if name == "mlp" else "n_estimators": 1_000_000}
+    with clock.limit(0.05), pytest.raises(clock.OutOfTime):
+        node_on(*data, Learner.of(name, **length), (1, 2))

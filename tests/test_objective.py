@@ -1,0 +1,125 @@
+import numpy as np
+import optuna
+import pytest
+from optuna.samplers import NSGAIISampler, RandomSampler, TPESampler
+from optuna.testing import pytest_samplers
+from optuna.trial import TrialState
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.model_selection import cross_val_score
+
+from nd_automl import (
+    NDObjective,
+    NestedDichotomy,
+    NestedDichotomyEnsemble,
+    TreeSampler,
+    register_learner,
+)
+from nd_automl.search.storage import open_storage
+from nd_automl.tree import moves
+from tests.conftest import blobs, spaced
+
+
+def study_with(sampler=None, **options):
+    return optuna.create_study(direction="maximize", sampler=sampler, **options)
+
+
+class Broken(LinearDiscriminantAnalysis):
+    def fit(self, X, y):
+        raise RuntimeError("the real cause")
+
+
+@pytest.mark.parametrize("sampler", [TPESampler, RandomSampler, NSGAIISampler, TreeSampler])
+def test_build_returns_the_model_that_was_scored(sampler, data, tmp_path):
+    space = spaced("logistic", "svm", "cart", "knn", scope=["binary", "flat"], features=[1.0, 0.5])
+    objective = NDObjective(*data, space=space, random_state=3)
+    study = study_with(sampler(seed=0), storage=open_storage(tmp_path / "journal"))
+    study.optimize(objective, n_trials=12)
+    for trial in study.trials[::2]:
+        model = objective.build(trial)
+        scores = cross_val_score(model, *data, cv=objective.folds, scoring="neg_log_loss")
+        assert scores.mean() == pytest.approx(
+            trial.value, abs=1e-3 if "flat" in trial.params.values() else 1e-9
+        )
+        assert str(model.structure) == trial.user_attrs["tree"]
+
+
+def test_a_pruner_sees_each_fold(data):
+    study = study_with(RandomSampler(0), pruner=optuna.pruners.MedianPruner(n_startup_trials=2))
+    study.optimize(NDObjective(*data, space="fast"), n_trials=12)
+    assert len(study.trials[0].intermediate_values) == 3
+    pruned = study.get_trials(states=[TrialState.PRUNED])
+    assert pruned
+    assert all(len(t.intermediate_values) < 3 and "tree" in t.user_attrs for t in pruned)
+
+
+def test_three_classes_need_six_nodes_however_many_trials():
+    objective, study = NDObjective(*blobs(3), space=spaced("stump")), study_with(RandomSampler(0))
+    study.optimize(objective, n_trials=100)
+    assert len({trial.user_attrs["tree"] for trial in study.trials}) == 3
+    assert objective.evaluator.n_fits == 6 * 3
+
+
+def test_a_failing_configuration_is_recorded_and_the_search_goes_on(data):
+    register_learner("broken", Broken)
+    study = study_with(RandomSampler(0))
+    study.optimize(NDObjective(*data, space=spaced("broken", "lda")), n_trials=8)
+    assert {t.user_attrs.get("error") for t in study.trials} == {
+        None,
+        "RuntimeError: the real cause",
+    }
+    with pytest.raises(RuntimeError, match="the real cause"):
+        study_with().optimize(NDObjective(*data, space=spaced("broken")), n_trials=40)
+
+
+def test_a_study_that_minimises_or_has_other_data_is_refused(data):
+    with pytest.raises(ValueError, match="maximize"):
+        optuna.create_study().optimize(NDObjective(*data, space="fast"), n_trials=1)
+    study = study_with()
+    study.optimize(NDObjective(*data, space="fast"), n_trials=1)
+    with pytest.raises(ValueError, match="other data"):
+        study.optimize(NDObjective(data[0] + 1, data[1], space="fast"), n_trials=1)
+
+
+def test_preprocessing_never_sees_validation_rows(data):
+    objective = NDObjective(*data, space=spaced("logistic", **{"logistic:C": [1.0]}))
+    study_with().optimize(objective, n_trials=1)
+    training, _ = objective.evaluator.workers.state[0]
+    np.testing.assert_allclose(
+        training.parts["standard"].centre, data[0][objective.folds[0][0]].mean(axis=0)
+    )
+
+
+def test_the_sampler_moves_the_best_tree_and_continues_a_stored_study(tmp_path):
+    X, y = blobs(9, rows=500)
+    objective = NDObjective(X, y, space=spaced("stump"), scoring="accuracy")
+    for _ in range(2):
+        study = study_with(
+            TreeSampler(seed=0),
+            storage=open_storage(tmp_path / "j"),
+            study_name="s",
+            load_if_exists=True,
+        )
+        study.optimize(objective, n_trials=40)
+    trials, n_moves = study.trials, 0
+    shapes = [NestedDichotomy.parse(t.user_attrs["tree"]).to_splits(range(9)) for t in trials]
+    for trial in trials[1:]:
+        best = shapes[max(trials[: trial.number], key=lambda t: t.value).number]
+        near = {
+            moves.apply(best, m) for split in best for side in split for m in moves.spr(best, side)
+        }
+        n_moves += shapes[trial.number] in near
+    assert n_moves > 60
+    assert len(set(shapes)) > 70
+    assert study.best_value > max(trial.value for trial in trials[:6])
+
+    ensemble = NestedDichotomyEnsemble.from_study(study, "stump", 3).fit(X, y)
+    assert len(set(ensemble.trees_)) == 3
+    assert str(ensemble.trees_[0]) == study.best_trial.user_attrs["tree"]
+
+
+class TestOptunasOwnSamplerTests(
+    pytest_samplers.BasicSamplerTestCase, pytest_samplers.MultiObjectiveSamplerTestCase
+):
+    @pytest.fixture
+    def sampler(self):
+        return TreeSampler

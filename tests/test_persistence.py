@@ -1,0 +1,131 @@
+import io
+import json
+import shutil
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import optuna
+import pandas as pd
+import pytest
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
+
+from nd_automl import (
+    AutoNDClassifier,
+    BestOfK,
+    ECOCClassifier,
+    NestedDichotomyClassifier,
+    NestedDichotomyEnsemble,
+    from_recipe,
+    load,
+    read_recipe,
+    save,
+)  # fmt: skip
+from nd_automl.search.storage import open_storage
+from tests.conftest import cli, plants
+
+STORED = Path(__file__).parent / "stored" / "format-1"
+
+MODELS = {
+    "auto": AutoNDClassifier(None, n_trials=6, space="fast", class_weight={"fern": 2}),
+    "per node": NestedDichotomyClassifier(
+        {(("fern",), ("moss",)): "cart", "default": "svm"}, "((fern,moss),(reed,sedge))"
+    ),
+    "heuristic": NestedDichotomyClassifier(
+        "stump", BestOfK(2), random_state=np.random.RandomState(0)
+    ),
+    "pipeline": NestedDichotomyClassifier(make_pipeline(StandardScaler(), SVC())),
+    "forest": NestedDichotomyClassifier(RandomForestClassifier(3)),
+    "neighbours": NestedDichotomyClassifier(KNeighborsClassifier()),
+    "ensemble": NestedDichotomyEnsemble("qda", n_estimators=2),
+    "ecoc": ECOCClassifier("boosting"),
+}
+
+
+@pytest.fixture
+def table():
+    return plants()[["height", "width"]], plants()["kind"]
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_a_loaded_model_predicts_exactly_what_it_did(name, table, tmp_path):
+    X, y = table
+    model = MODELS[name].fit(X, y)
+    save(model, tmp_path / "model")
+    loaded, method = (
+        load(tmp_path / "model"),
+        "decision_function" if name == "ecoc" else "predict_proba",
+    )
+    np.testing.assert_array_equal(getattr(loaded, method)(X), getattr(model, method)(X))
+    assert (type(loaded), loaded.predict(X).tolist()) == (type(model), model.predict(X).tolist())
+
+
+def test_the_recipe_refits_the_same_model(table, tmp_path):
+    X, y = table
+    save(model := MODELS["auto"].fit(X, y), tmp_path / "model")
+    recipe = json.loads(zipfile.ZipFile(tmp_path / "model").read("recipe.json"))
+    np.testing.assert_allclose(
+        from_recipe(recipe).fit(X, y).predict_proba(X), model.predict_proba(X)
+    )
+    assert {"scikit-learn", "numpy"} <= recipe["versions"].keys()
+
+
+class Mine(LogisticRegression):
+    loads = 0
+
+    def __setstate__(self, state):
+        Mine.loads += 1
+        super().__setstate__(state)
+
+
+def test_a_foreign_type_runs_only_if_the_caller_trusts_it(table, tmp_path):
+    save(NestedDichotomyClassifier(Mine()).fit(*table), tmp_path / "model")
+    before = Mine.loads
+    with pytest.raises(ValueError, match=r"not trusted.*Mine"):
+        load(tmp_path / "model")
+    assert Mine.loads == before
+    assert load(tmp_path / "model", trusted=[Mine]).score(*table) > 0.8
+
+
+@pytest.mark.parametrize("share", [0, 0.5, 0.999])
+def test_a_truncated_file_is_refused(share, run, tmp_path):
+    content = (run / "model.skops").read_bytes()
+    (tmp_path / "model").write_bytes(content[: int(share * len(content))])
+    with pytest.raises(ValueError, match="damaged"):
+        load(tmp_path / "model")
+
+
+def test_a_later_format_is_refused(tmp_path):
+    with zipfile.ZipFile(tmp_path / "model", "w") as archive:
+        archive.writestr("recipe.json", '{"format": 99}')
+    with pytest.raises(ValueError, match="format 99"):
+        read_recipe(tmp_path / "model")
+
+
+def test_a_run_of_format_1_predicts_reports_and_resumes(tmp_path):
+    run = shutil.copytree(STORED / "run", tmp_path / "run")
+    predicted = pd.read_csv(io.StringIO(cli("predict", run, STORED / "plants.csv", "--proba").out))
+    pd.testing.assert_frame_equal(predicted, pd.read_csv(STORED / "predictions.csv"), atol=1e-8)
+    assert cli("show", run).code == cli("report", run).code == 0
+    assert (
+        cli("fit", STORED / "plants.csv", "--out", run, "--space", "fast", "--trials", 8).code == 0
+    )
+    assert (
+        len(
+            optuna.load_study(
+                study_name="nd-automl", storage=open_storage(run / "study.journal")
+            ).trials
+        )
+        == 8
+    )
+
+
+def test_a_model_of_format_1_with_every_learner_predicts_what_it_did():
+    X = pd.read_csv(STORED / "plants.csv").drop(columns="kind")
+    proba = load(STORED / "every-learner.skops").predict_proba(X)
+    np.testing.assert_allclose(proba, np.loadtxt(STORED / "every-learner.txt"), atol=1e-6)
