@@ -1,4 +1,7 @@
-"""Run your own Optuna study. To see it: optuna-dashboard sqlite:///digits.db --artifact-dir pictures"""
+"""Run your own Optuna study.
+
+To see it: optuna-dashboard sqlite:///digits.db --artifact-dir pictures
+"""
 
 import optuna
 from sklearn.datasets import load_digits

@@ -7,6 +7,7 @@ import numpy as np
 import optuna
 import pandas as pd
 import pytest
+from ConfigSpace import ConfigurationSpace
 from hypothesis import settings
 from sklearn.datasets import make_classification
 
@@ -71,6 +72,4 @@ def run(tmp_path_factory):
 
 def spaced(*learners, **more):
     """A search space with these learners."""
-    from ConfigSpace import ConfigurationSpace
-
     return ConfigurationSpace({"learner": list(learners), **more})

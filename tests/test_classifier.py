@@ -194,7 +194,7 @@ def test_a_users_pipeline_gets_the_frame_or_the_documents():
 def test_columns_are_never_read_by_position(names, data):
     X = pd.DataFrame(data[0], columns=names)
     model = ND().fit(X, data[1])
-    with pytest.raises(ValueError, match="feature names|columns"):
+    with pytest.raises(ValueError, match=r"feature names|columns"):
         model.predict(X.iloc[:, ::-1])
 
 

@@ -1,5 +1,6 @@
 import io
 import json
+import runpy
 import subprocess
 import sys
 from pathlib import Path
@@ -144,7 +145,8 @@ def test_compare_prints_a_table_and_draws(run, tmp_path):
 
 
 def test_importing_and_help_load_no_heavy_library():
-    code = "import sys, nd_automl.cli; nd_automl.cli.parser(); print({'numpy', 'sklearn', 'optuna'} & {*sys.modules})"
+    code = "import sys, nd_automl.cli; nd_automl.cli.parser();"
+    code += "print({'numpy', 'sklearn', 'optuna'} & {*sys.modules})"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 
 
@@ -152,8 +154,6 @@ def test_importing_and_help_load_no_heavy_library():
     "name", ["quick_start", "own_study", "custom_space", "hosts/with_sklearn", "hosts/with_optuna"]
 )
 def test_the_examples_run(name, tmp_path, monkeypatch, capsys):
-    import runpy
-
     monkeypatch.chdir(tmp_path)
     runpy.run_path(str(EXAMPLES / f"{name}.py"), run_name="__main__")
     assert float(capsys.readouterr().out.split()[-1]) > 0.85

@@ -94,14 +94,12 @@ def test_ctrl_c_saves_the_best_model_so_far(folder):
 
 
 def test_a_failed_write_leaves_the_previous_model_whole(run, tmp_path):
-    import resource
-
     shutil.copytree(run, tmp_path / "run")
-    shutil.copy(run.parent / "plants.csv", tmp_path / "t.csv")
     before = (tmp_path / "run" / "model.skops").read_bytes()
     code = (
         "import sys, resource, nd_automl; model = nd_automl.load(sys.argv[1]);"
-        f"resource.setrlimit({resource.RLIMIT_FSIZE}, (2000, 2000)); nd_automl.save(model, sys.argv[1])"
+        "resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000));"
+        "nd_automl.save(model, sys.argv[1])"
     )
     done = subprocess.run(
         [sys.executable, "-c", code, tmp_path / "run" / "model.skops"],

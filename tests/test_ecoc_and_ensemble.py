@@ -3,6 +3,7 @@ import itertools
 import numpy as np
 import pytest
 from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import KFold, cross_val_score
 from sklearn.multiclass import OneVsRestClassifier
 
 from nd_automl import ECOCClassifier, NestedDichotomyClassifier, NestedDichotomyEnsemble, compare
@@ -53,8 +54,6 @@ def test_an_ensemble_averages_its_trees_and_shares_their_nodes():
 
 
 def test_compare_lists_every_method_on_the_same_folds():
-    from sklearn.model_selection import KFold, cross_val_score
-
     X, y = blobs(4)
     table = compare(X, y, LogisticRegression(), cv=KFold(2), n_random_trees=20)
     flat = cross_val_score(LogisticRegression(), X, y, cv=KFold(2))

@@ -118,7 +118,8 @@ def test_the_space_nests_under_a_parents_choice(data):
             "Unknown learner",
         ),
         (
-            "hyperparameters: [{name: learner, type: constant, value: svm}, {name: C, type: constant, value: 1}]",
+            "hyperparameters: [{name: learner, type: constant, value: svm},"
+            " {name: C, type: constant, value: 1}]",
             "svm:C",
         ),
     ],

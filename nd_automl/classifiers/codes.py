@@ -1,4 +1,4 @@
-"""Error-correcting output codes: a row for each class, and a column of +1, -1 or 0 for each node."""
+"""Output codes: a row for each class, and a column of +1, -1 or 0 for each node."""
 
 import math
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from nd_automl.classifiers import structure as structures
 from nd_automl.classifiers.readable import TreeClassifier
+from nd_automl.learners import Blend
 from nd_automl.model import Recipe, fit_nodes, inference
 from nd_automl.tree import NestedDichotomy
 
@@ -67,7 +68,7 @@ class NestedDichotomyClassifier(TreeClassifier):
     def from_recipe(cls, recipe: Recipe, labels: list[Any], **options: Any) -> Self:
         """The unfitted classifier that a recipe describes. Class i is `labels[i]`."""
         estimator: Any = recipe.nodes[0]
-        if len(set(recipe.nodes)) > 1 or getattr(estimator, "bias", 0):
+        if len(set(recipe.nodes)) > 1 or isinstance(estimator, Blend):
             estimator = {
                 tuple(structures.labels_of(side, labels) for side in split): spec
                 for split, spec in recipe.assignment.items()

@@ -35,13 +35,11 @@ def present(model: Any, found: dict[str, Any] | None, path: Path, as_json: bool)
         show(json.dumps({key: found[key] for key in _IN_JSON} | {"run": str(path)}))
         return
     test, flat = found["test"], found["flat"]
-    show(
-        f"{model.describe()}\n\n{found['trials']} trials. On {test['rows']:,} test rows that the search never saw:"
-    )
-    show(f"  nested dichotomy  accuracy {test['accuracy']:.4f}  log-loss {test['log_loss']:.4f}")
-    show(
-        f"  best flat model   accuracy {flat['accuracy']:.4f}  log-loss {flat['log_loss']:.4f}  ({flat['learner']})"
-    )
+    scores = "accuracy {accuracy:.4f}  log-loss {log_loss:.4f}".format_map
+    show(f"{model.describe()}\n")
+    show(f"{found['trials']} trials. On {test['rows']:,} test rows that the search never saw:")
+    show(f"  nested dichotomy  {scores(test)}")
+    show(f"  best flat model   {scores(flat)}  ({flat['learner']})")
     if found["unseen"]:
         show(f"  {found['unseen']} of those rows have a label that training lacked.")
     show(f"The model in {path} is fitted on all {found['rows']:,} rows of the data.")

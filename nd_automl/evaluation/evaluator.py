@@ -64,7 +64,7 @@ class Evaluator:
     def fetch(self, keys: Iterable[Key]) -> dict[Key, Any]:
         """Each key's values, or the exception that its fit raised. Missing ones run in parallel."""
         with self._lock:
-            found = {key: self.cache.get(key) for key in keys}
+            found: dict[Key, Any] = {key: self.cache.get(key) for key in keys}
             missing = [key for key, value in found.items() if value is None]
             for key, answer in zip(
                 missing, self.workers.map(FoldData.answer, missing), strict=True
@@ -150,7 +150,7 @@ class Evaluator:
                     scores[number, fold] = self.scorer(inference.chain_rule(tree, to_left), held)
         return scores
 
-    def _values(self, keys: list[Key]) -> dict[Key, np.ndarray]:
+    def _values(self, keys: Sequence[Key]) -> dict[Key, np.ndarray]:
         found = self.fetch(keys)
         for value in found.values():
             if isinstance(value, Exception):

@@ -88,6 +88,6 @@ class FoldData:
         node = fit_node(training, learner, split)
         fitted = time.perf_counter()
         values = node.apply(rows) if learner.raw or split is None else to_left(node, rows)
-        if np.isnan(values.max()):
+        if isinstance(values, np.ndarray) and np.isnan(values.max()):
             raise ValueError(f"{learner} predicted NaN.")
         return Answer(values, fitted - start, time.perf_counter() - start)

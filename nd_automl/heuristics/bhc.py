@@ -1,4 +1,4 @@
-"""The binary hierarchical classifier's tree, by deterministic annealing, after Kumar et al. (2002)."""
+"""The binary hierarchical classifier's tree, by annealing, after Kumar et al. (2002)."""
 
 from dataclasses import replace
 

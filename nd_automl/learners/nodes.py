@@ -28,17 +28,14 @@ class Node:
     columns: np.ndarray | None = None
 
     def apply(self, rows: Rows) -> np.ndarray:
-        return self.model.scores(self.inputs(rows))
-
-    def inputs(self, rows: Rows) -> Any:
         X = rows.X if self.view is None else rows[self.view]
-        return X if self.columns is None else X[:, self.columns]
+        return self.model.scores(X if self.columns is None else X[:, self.columns])
 
 
-def to_left(node: Part, rows: Rows) -> np.ndarray:
-    """A node's probability of its left side."""
-    if isinstance(node, Node) and isinstance(node.model, Stump):
-        return node.model.proba(node.inputs(rows))
+def to_left(node: Part, rows: Rows) -> Any:
+    """A node's probability of its left side, as an array or as something NumPy takes for one."""
+    if isinstance(node, Node) and isinstance(node.model, Stump) and node.view:
+        return node.model.proba(rows.by_column(node.view))
     return margins.sigmoid(node.apply(rows))
 
 

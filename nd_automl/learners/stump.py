@@ -14,6 +14,24 @@ from nd_automl.tree.splits import Split, members
 _MAX_CELLS = 30_000_000  # classes times distinct values
 
 
+@dataclass(slots=True)
+class TwoValues:
+    """An array of two distinct values in an eighth of the memory. NumPy expands it on use."""
+
+    values: np.ndarray
+    which: np.ndarray
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> np.ndarray:
+        return self.values.take(self.which, mode="clip")
+
+    def __len__(self) -> int:
+        return len(self.which)
+
+    @property
+    def nbytes(self) -> int:
+        return self.which.nbytes + self.values.nbytes
+
+
 @dataclass
 class Stump:
     feature: int
@@ -22,15 +40,14 @@ class Stump:
     above: float
 
     def scores(self, X: Any) -> np.ndarray:
-        return self._pick(X, self.below, self.above)
+        return np.where(self._beyond(X), self.above, self.below)
 
-    def proba(self, X: Any) -> np.ndarray:
-        """Two exponentials, in place of one for each row."""
-        return self._pick(X, 1 / (1 + math.exp(-self.below)), 1 / (1 + math.exp(-self.above)))
+    def proba(self, X: Any) -> TwoValues:
+        values = [1 / (1 + math.exp(-self.below)), 1 / (1 + math.exp(-self.above))]
+        return TwoValues(np.array(values), self._beyond(X).view(np.int8))
 
-    def _pick(self, X: Any, below: float, above: float) -> np.ndarray:
-        beyond = X[:, self.feature] > np.float64(self.threshold)
-        return np.array([below, above]).take(beyond.view(np.int8))
+    def _beyond(self, X: Any) -> np.ndarray:
+        return X[:, self.feature] > np.float64(self.threshold)
 
 
 def _as_compared(threshold: float) -> float:
@@ -54,6 +71,7 @@ class Histograms:
             .reshape(k, -1).cumsum(axis=1)
             for values, bins in columns
         ])  # fmt: skip
+        self._lower_half = (1 << k // 2) - 1
         self._sums: dict[int, np.ndarray] = {}
 
     @classmethod
@@ -95,8 +113,15 @@ class Histograms:
         )
 
     def _sum(self, group: int) -> np.ndarray:
+        """Each half of the classes has few subsets, so the sums of halves are mostly known."""
+        low = group & self._lower_half
+        if low in (0, group):
+            return self._part(group)
+        return self._part(low) + self._part(group ^ low)
+
+    def _part(self, group: int) -> np.ndarray:
         if group not in self._sums:
-            if len(self._sums) * len(self.values) > _MAX_CELLS // 10:
+            if len(self._sums) * len(self.values) > _MAX_CELLS // 30:
                 self._sums.clear()
             first, *rest = members(group)
             total = self.cumulative[first].copy()

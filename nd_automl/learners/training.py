@@ -32,6 +32,7 @@ class Rows:
         self.X = X
         self.parts = parts
         self.outputs: dict[str, Any] = {}
+        self._by_column: dict[str, np.ndarray] = {}
 
     def __len__(self) -> int:
         return count_rows(self.X)
@@ -40,6 +41,12 @@ class Rows:
         if key not in self.outputs:
             self.outputs[key] = self.parts[key].apply(self)
         return self.outputs[key]
+
+    def by_column(self, key: str) -> np.ndarray:
+        """A dense view laid out for reading one column at a time."""
+        if key not in self._by_column:
+            self._by_column[key] = np.asfortranarray(self[key])
+        return self._by_column[key]
 
 
 def count_rows(X: Any) -> int:

@@ -1,4 +1,4 @@
-"""The SVM node of Rajan and Ghosh (2004): its width and features are chosen on a tenth of its rows."""
+"""The SVM node of Rajan and Ghosh (2004), which tunes itself on a tenth of its rows."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -63,7 +63,8 @@ def _tune_width(validation: _Validation, columns: Any) -> float:
 
 
 def _select_forward(validation: _Validation, problem: Problem) -> np.ndarray:
-    left, chosen, best = best_columns(problem, _CANDIDATE_FEATURES).tolist(), [], np.inf
+    left, best = best_columns(problem, _CANDIDATE_FEATURES).tolist(), np.inf
+    chosen: list[int] = []
     while left:
         loss, column = min((validation.loss([*chosen, j], 1.0), j) for j in left)
         if loss >= best:

@@ -23,7 +23,7 @@ def chain_rule(tree: Tree, to_left: Mapping[Split, np.ndarray]) -> np.ndarray:
 
 def one_path(tree: Tree, to_left: Mapping[Split, np.ndarray]) -> np.ndarray:
     """Deterministic inference: each node sends the whole row to its likelier side."""
-    return chain_rule(tree, {split: p >= 0.5 for split, p in to_left.items()})
+    return chain_rule(tree, {split: np.greater_equal(p, 0.5) for split, p in to_left.items()})
 
 
 def correct_priors(proba: np.ndarray, totals: np.ndarray, power: float) -> np.ndarray:

@@ -12,7 +12,6 @@ import skops.io
 from sklearn.utils.validation import check_is_fitted
 from skops.io.exceptions import UntrustedTypesFoundException
 
-import nd_automl
 from nd_automl.classifiers import ECOCClassifier, NestedDichotomyClassifier, NestedDichotomyEnsemble
 from nd_automl.model import Recipe
 from nd_automl.persistence.atomic import write_whole
@@ -32,7 +31,16 @@ _KINDS = {
         NestedDichotomyEnsemble,
     )
 }
-_LIBRARIES = ("numpy", "scipy", "pandas", "scikit-learn", "lightgbm", "skops", "optuna")
+_LIBRARIES = (
+    "nd-automl",
+    "numpy",
+    "scipy",
+    "pandas",
+    "scikit-learn",
+    "lightgbm",
+    "skops",
+    "optuna",
+)
 _SEARCH_RESULTS = ("best_score_", "interrupted_")
 
 
@@ -106,8 +114,7 @@ def _recipe(model: Any) -> dict[str, Any]:
     recipe = {
         "format": FORMAT,
         "kind": kind,
-        "versions": {"nd-automl": nd_automl.__version__}
-        | {name: version(name) for name in _LIBRARIES},
+        "versions": {name: version(name) for name in _LIBRARIES},
         "columns": model._columns,
     }
     if isinstance(model, NestedDichotomyEnsemble):
@@ -145,7 +152,8 @@ def _state(model: Any) -> dict[str, Any]:
 
 
 def _restore(saved: dict[str, Any]) -> Any:
-    model, state = _KINDS[saved["kind"]](), dict(saved["state"])
+    model: Any = _KINDS[saved["kind"]]()
+    state = dict(saved["state"])
     if isinstance(model, AutoNDClassifier):
         model._adopt(_restore(state.pop("best")))
     vars(model).update(state, **{name: dict(pairs) for name, pairs in saved["pairs"].items()})

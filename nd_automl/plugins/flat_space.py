@@ -1,4 +1,4 @@
-"""For hosts that know no conditions: they choose every hyperparameter, and the idle ones are ignored."""
+"""For hosts that know no conditions: they choose everything, and what is idle is ignored."""
 
 from collections.abc import Callable, Mapping
 from typing import Any

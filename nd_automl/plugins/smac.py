@@ -13,7 +13,10 @@ from nd_automl.space.configuration import learner_of
 
 
 class NDProblem:
-    """Give SMAC `configspace` and `target`, then `build` its incumbent. Options are `NDObjective`'s."""
+    """Give SMAC `configspace` and `target`, then `build` its incumbent.
+
+    The options are those of `NDObjective`.
+    """
 
     def __init__(self, X: Any, y: Any, *, space: Any = "default", **options: Any) -> None:
         self.objective = NDObjective(X, y, space=space, **options)

@@ -15,7 +15,7 @@ def nested_dichotomy(**configuration: Any) -> NestedDichotomyClassifier:
 
 
 def node(n_classes: int | None = None, space: Any = "default") -> Any:
-    """An `EstimatorNode`. With `n_classes`, it searches the tree itself as well as the heuristics."""
+    """An `EstimatorNode`. With `n_classes`, it searches the tree itself too."""
     nodes = require("tpot.search_spaces.nodes", "tpot")
     labels = None if n_classes is None else range(n_classes)
     return nodes.EstimatorNode(method=nested_dichotomy, space=configuration_space(labels, space))

@@ -115,7 +115,8 @@ def separating_features(model: Any, X: Any, y: Any) -> list[list[dict[str, Any]]
 
     found, below = [], children(model.recipe_.tree)
     for split in (below[group] for group, _ in walk(model.recipe_.tree) if group in below):
-        node, best = problem.at(split), []
+        node = problem.at(split)
+        best: list[dict[str, Any]] = []
         if node.totals.all():
             auc = (
                 rankdata(node.X, axis=0)[node.y == 1].mean(axis=0) - (node.totals[1] + 1) / 2

@@ -27,7 +27,7 @@ def _axes(ax: Any, size: tuple[float, float]) -> Any:
 
 
 def plot_tree(model: Any, ax: Any = None) -> Any:
-    """Draw a fitted model's tree, or a `NestedDichotomy`, and return the axes. Hard nodes are red."""
+    """Draw a fitted model's tree, hard nodes in red, or a `NestedDichotomy`. Returns the axes."""
     from matplotlib import font_manager
 
     if isinstance(model, NestedDichotomy):

@@ -1,4 +1,4 @@
-"""From out-of-fold margins to a calibrated model: one learner, a flat blend, or a choice per node."""
+"""From out-of-fold margins to a calibrated model: shared, flat, selected or blended."""
 
 import math
 from collections.abc import Mapping
@@ -39,9 +39,7 @@ def platt(node: NodeRows, source: Source, scale: float) -> Blend:
 
 
 def calibrated(oof: OutOfFold, tree: Tree, learner: Learner) -> Recipe:
-    """One learner at every node."""
-    if learner.flat:
-        return Recipe.shared(tree, temperature(oof, learner))
+    """One binary learner at every node."""
     nodes = [oof.node(split) for split in tree]
     scale = slope(nodes, learner)
     return Recipe(tree, tuple(platt(node, learner, scale) for node in nodes))

@@ -25,7 +25,7 @@ class AutoNDClassifier(TreeClassifier):
     Parameters
     ----------
     time_budget : seconds for all of `fit`, the refit included. None means no limit.
-    n_trials : finished trials of the main study. With no `time_budget`, a seeded fit repeats exactly.
+    n_trials : finished trials of the main study. With no time limit, a seeded fit repeats exactly.
     space : a preset's name, a ConfigSpace file or a `ConfigurationSpace`.
     node_learners : "blend" weighs a few learners at each node, "select" keeps one at each node,
         "shared" keeps one for all nodes, and "flat" blends only flat models, as a baseline.

@@ -32,7 +32,7 @@ class Search:
     def __init__(
         self, options: Any, dataset: Dataset, budget: Budget, refit_rows: list[int]
     ) -> None:
-        """`options` has AutoNDClassifier's parameters; `refit_rows`, the rows of each refit to come."""
+        """`options` is an AutoNDClassifier. `refit_rows` holds the size of each refit to come."""
         if options.node_learners not in MODES:
             raise ValueError(
                 f"node_learners must be one of {MODES}, got {options.node_learners!r}."

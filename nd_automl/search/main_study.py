@@ -13,7 +13,7 @@ from optuna.trial import TrialState
 
 from nd_automl.evaluation.scoring import row_log_loss
 from nd_automl.heuristics.confusion import confusion_tree
-from nd_automl.learners import Learner, clock
+from nd_automl.learners import Learner, Pool, clock
 from nd_automl.learners.specs import learners_in
 from nd_automl.model import Recipe
 from nd_automl.search import assembly, starts
@@ -38,6 +38,13 @@ class Result:
     recipe: Recipe
     score: float
     loss: float  # log-loss, which guides the blends whatever the metric
+
+    @property
+    def tempered(self) -> Pool:
+        """A flat learner with its temperature."""
+        pool = self.recipe.nodes[0]
+        assert isinstance(pool, Pool)
+        return pool
 
 
 @dataclass
@@ -105,9 +112,9 @@ class MainStudy:
     def add(self, recipe: Recipe, source: str) -> None:
         """An assembled model, as a trial."""
         self.held_back = max(0, self.held_back - 1)
-        last = [t.user_attrs.get("source", "") for t in self.study.finished]
-        last = [s for s in last if s.startswith("flat")] if source == "flat blend" else []
-        if last[-1:] == [source]:  # stored before a restart, and no flat trial has come since
+        sources = [trial.user_attrs.get("source") for trial in self.study.finished]
+        flat = [name for name in sources if name in ("flat", "flat blend")]
+        if flat[-1:] == [source]:  # stored before a restart, and no flat trial has come since
             return
         if len(self.study.finished) < (self.shop.budget.n_trials or math.inf):
             recipe, scores = assembly.scored(self.shop.evaluator, recipe)
@@ -201,9 +208,11 @@ class MainStudy:
 
     def _score(self, item: _Pending) -> None:
         shop, learner = self.shop, item.learner
-        recipe = assembly.calibrated(shop.oof, item.tree, learner)
         if learner.flat:
-            recipe = replace(recipe, tree=confusion_tree(shop.evaluator, recipe.nodes[0]))
+            pool = assembly.temperature(shop.oof, learner)
+            recipe = Recipe.shared(confusion_tree(shop.evaluator, pool), pool)
+        else:
+            recipe = assembly.calibrated(shop.oof, item.tree, learner)
         recipe, scores = assembly.scored(shop.evaluator, recipe)
         self._keep(item.chosen, learner, recipe, float(np.mean(scores)))
         self._finish(item.trial, recipe, source_of(item.chosen), scores)

@@ -33,7 +33,7 @@ class _Node:
     loss: float
     parent: "_Node | None"
     study: MirroredStudy | None = None
-    losses: dict[Learner, float] = field(default_factory=dict)
+    losses: dict[Source, float] = field(default_factory=dict)
     best: Configuration | None = None
     proposed: list[Configuration] = field(default_factory=list)
     effort: float = 0.02

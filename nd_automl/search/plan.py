@@ -90,7 +90,7 @@ class Plan:
             main.add(self._select() if self.mode == "select" else self._blend(), self.mode)
 
     def _starts(self) -> Iterator[Configuration]:
-        """Each learner's defaults, cheapest first; the heuristics; then each learner's other starts."""
+        """The learners' defaults, cheapest first; the heuristics; then the other starts."""
         shop, tree = self.shop, self.shop.proposer.fallback_tree()
         rounds = starts.portfolio(shop.space, "flat" if "flat" in self.scopes else "binary")
 
@@ -124,7 +124,7 @@ class Plan:
         return cheap or (own is not None and own.loss < 1.6 * best[0].loss + 5)
 
     def _tuning(self) -> Iterator[Configuration | None]:
-        """Small steps for the learners that have earned time, and every fourth trial the sampler's."""
+        """Small steps for the learners that have earned time. Every fourth is the sampler's."""
         main, shop = self.main, self.shop
         for number in itertools.count():
             leaders = main.best_of_each(flat=True if self.mode == "flat" else None)
@@ -146,12 +146,12 @@ class Plan:
             yield step
 
     def _strong_learners_on_trees(self) -> Iterator[Configuration]:
-        """Now that the strong learners are known, fit them node by node, on trees that suit them."""
+        """Fit the strong learners node by node, on the tree that their confusions suggest."""
         main = self.main
         flat = main.best_of_each(flat=True)
         if not flat or "binary" not in self.scopes:
             return
-        tree = confusion_tree(self.shop.evaluator, self.pool or flat[0].recipe.nodes[0])
+        tree = confusion_tree(self.shop.evaluator, self.pool or flat[0].tempered)
         # An SVM is binary by nature, so it gains most from a node of its own.
         strong = sorted(flat, key=lambda r: r.loss * (0.6 if r.learner.name == "svm" else 1))
         for result in strong[:_BINARY_IN_BLEND]:
@@ -159,7 +159,7 @@ class Plan:
                 yield proposal
 
     def _tree_moves(self) -> Iterator[Configuration | None]:
-        """The sampler moves the tree under the best binary learner, and now and then retunes that."""
+        """The sampler moves the best binary learner's tree. Every fourth trial retunes that."""
         while leaders := self.main.ranked(flat=False):
             learner = starts.complete(self.shop.space, leaders[0].chosen)
             if self.main.asked % 4 == 0 or len(self.shop.proposer.labels) <= 3:
@@ -177,7 +177,7 @@ class Plan:
         oof = self.shop.oof
         most = max(3, _POOL_CELLS // (len(oof.y) * len(self.shop.proposer.labels)))
         results = self.main.best_of_each(flat=True, count=2)[:most]
-        return assembly.flat_blend(oof, [r.recipe.nodes[0] for r in results])  # type: ignore[misc]
+        return assembly.flat_blend(oof, [result.tempered for result in results])
 
     def _tree(self) -> Tree:
         return (self.main.ranked(flat=False) or self.main.ranked())[0].recipe.tree
@@ -208,9 +208,9 @@ class Plan:
 
     def _select(self) -> Recipe:
         best, tree = self.main.ranked()[0], self._tree()
-        shared = Recipe.shared(tree, best.recipe.nodes[0]) if best.learner.flat else best.recipe
-        others = [r.recipe.nodes[0] for r in self.main.best_of_each(flat=True)[:5]]
-        common: list[Any] = [*others, *self._binary_on(shared.tree)]
+        shared = Recipe.shared(tree, best.tempered) if best.learner.flat else best.recipe
+        others = [result.tempered for result in self.main.best_of_each(flat=True)[:5]]
+        common: list[Source] = [*others, *self._binary_on(shared.tree)]
         tuned = self._tune_nodes(shared, lambda node, _, source: assembly.alone(node, source))
         return assembly.select(self.shop.oof, shared, {s: common + own for s, own in tuned.items()})
 

@@ -8,7 +8,6 @@ import copy
 import logging
 import os
 import re
-import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -87,7 +86,6 @@ class MirroredStudy:
         self.study = optuna.create_study(study_name=name, direction="maximize", sampler=sampler)
         self.stored = self.study
         self.callbacks = callbacks
-        self.storing_seconds = 0.0
         if storage is not None:
             self.stored = optuna.create_study(
                 storage=storage, study_name=name, direction="maximize", load_if_exists=True
@@ -113,7 +111,6 @@ class MirroredStudy:
         done = self.study.tell(trial, value, state)
         if counts(done):
             self.finished.append(done)
-        start = time.perf_counter()
         if self.stored is not self.study:
             done = copy.copy(done)
             done.system_attrs = {}
@@ -122,7 +119,6 @@ class MirroredStudy:
                 done = self.stored.get_trials(deepcopy=False)[-1]
         for callback in self.callbacks:
             callback(self.stored, done)
-        self.storing_seconds += time.perf_counter() - start
 
     def has_finished(self, trial: optuna.Trial) -> bool:
         return self.study.get_trials(deepcopy=False)[trial.number].state.is_finished()

@@ -1,4 +1,4 @@
-"""Search spaces: reading them, walking them with a trial, and turning a choice into a classifier."""
+"""Search spaces: reading them, walking them with a trial, and building what was chosen."""
 
 from nd_automl.space.configuration import (
     configuration_space,

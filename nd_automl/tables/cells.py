@@ -143,7 +143,8 @@ def _grid(rows: Iterable[tuple[int, list[str]]], options: Options) -> Cells:
         for number, row in rows
         if number > options.skip_rows and number not in skipped and "".join(row).strip()
     )
-    chunks, first, width = [], 0, 0
+    chunks: list[pd.DataFrame] = []
+    first = width = 0
     while chunk := dict(itertools.islice(filled, _CHUNK)):
         for number, row in chunk.items():
             first, width = first or number, width or len(row)

@@ -113,7 +113,8 @@ def _check_target(labels: pd.Series, target: str) -> None:
     if len(distinct) > min(MAX_CLASSES, max(_FEW, 0.7 * len(labels))):
         raise ValueError(
             f"The target {target!r} has {len(distinct):,} distinct values in {len(labels):,} rows, "
-            f"so it looks continuous or like an identifier. The limit is {MAX_CLASSES:,} classes. {hint}"
+            f"so it looks continuous or like an identifier. "
+            f"The limit is {MAX_CLASSES:,} classes. {hint}"
         )
 
 

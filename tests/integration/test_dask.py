@@ -1,6 +1,7 @@
 import json
 import os
 import signal
+import threading
 
 import joblib
 import numpy as np
@@ -50,8 +51,6 @@ def test_workers_give_the_local_model_and_get_the_data_once(client):
 
 
 def test_killing_a_worker_loses_nothing(client):
-    import threading
-
     victim = next(iter(client.run(os.getpid).values()))
 
     def kill(study, trial):

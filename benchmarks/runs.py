@@ -1,0 +1,49 @@
+"""`nd-automl fit` as users run it: its time, its storage's share, and its test scores."""
+
+import contextlib
+import io
+import json
+import tempfile
+import time
+from functools import partial
+from pathlib import Path
+from unittest import mock
+
+from benchmarks import datasets, ledger
+from nd_automl.cli import main
+from nd_automl.search.storage import MirroredStudy
+
+SECONDS = {"pendigits": 60, "soybean": 20, "abalone": 20, "letter": 20}
+
+
+def measure(name: str, folder: Path | None) -> dict:
+    source = folder / f"{name}.csv.gz" if folder else f"openml:{datasets.OPENML_IDS[name]}"
+    out, storing, tell = io.StringIO(), [], MirroredStudy.tell
+
+    def timed_tell(*args: object) -> None:
+        start = time.perf_counter()
+        tell(*args)
+        storing.append(time.perf_counter() - start)
+
+    with (
+        tempfile.TemporaryDirectory() as run,
+        contextlib.redirect_stdout(out),
+        mock.patch.object(MirroredStudy, "tell", timed_tell),
+    ):
+        start = time.perf_counter()
+        main(["fit", str(source), "--time", str(SECONDS[name]), "--out", run, "--json"])
+        seconds = time.perf_counter() - start
+    found = json.loads(out.getvalue())
+    return {key: found[key] for key in ("classes", "trials", "test", "flat", "groups")} | {
+        "budget": SECONDS[name],
+        "seconds": round(seconds, 1),
+        "storing_share": round(sum(storing) / seconds, 4),
+    }
+
+
+if __name__ == "__main__":
+    args = ledger.parser(__doc__).parse_args()
+    for name in args.datasets or SECONDS:
+        ledger.Ledger(args.results / "runs.jsonl").once(
+            partial(measure, name, args.data), dataset=name
+        )
