@@ -55,7 +55,8 @@ def test_a_node_leaves_the_shared_learner_on_evidence_and_has_its_own_study(tmp_
     assert (learners[(0,)], learners[(2,)]) == ("logistic", "qda")
     names = optuna.get_all_study_names(open_storage(tmp_path / "journal"))
     assert sorted(name.partition(" #")[0] for name in names) == [
-        "nd-automl", "nd-automl / node: 0 vs 1", "nd-automl / node: 2 vs 3",
+        "nd-automl", "nd-automl / node: 0 vs 1", "nd-automl / node: 0, 1 vs 2, 3",
+        "nd-automl / node: 2 vs 3",
     ]  # fmt: skip
     X_new, y_new = two_kinds_of_node(4000, 1)
     shared = auto(12, space=space, node_learners="shared").fit(X, y)

@@ -60,6 +60,18 @@ def test_shared_solvers_agree_with_scikit_learn(name, weighted):
         np.testing.assert_allclose(ours, oracle.predict_proba(new)[:, 1], atol=1e-3)
 
 
+@pytest.mark.parametrize("weighted", [False, True])
+def test_logistic_nodes_agree_on_rows_enough_for_single_precision(weighted):
+    X, y = blobs(rows=9000, class_sep=0.7)
+    weights = np.random.default_rng(0).exponential(size=9000) if weighted else None
+    for split in divisions(0b11111):
+        node, training = node_on(X, y, Learner.of("logistic", scaling="none"), split, weights)
+        oracle = LogisticRegression(tol=1e-10).fit(X, np.isin(y, members(split[0])), weights)
+        np.testing.assert_allclose(
+            to_left(node, training.rows), oracle.predict_proba(X)[:, 1], atol=1e-3
+        )
+
+
 def test_a_stump_cuts_where_scikit_learn_does_on_values_absent_from_the_node():
     X = np.array([[0.1], [0.1], [0.2], [0.3], [0.3], [0.2]]) * 1.7
     node, training = node_on(X, [0, 0, 2, 1, 1, 2], Learner("stump"), (1, 2))

@@ -37,9 +37,7 @@ def test_build_returns_the_model_that_was_scored(sampler, data, tmp_path):
     for trial in study.trials[::2]:
         model = objective.build(trial)
         scores = cross_val_score(model, *data, cv=objective.folds, scoring="neg_log_loss")
-        assert scores.mean() == pytest.approx(
-            trial.value, abs=1e-3 if "flat" in trial.params.values() else 1e-9
-        )
+        assert scores.mean() == pytest.approx(trial.value, abs=1e-9)
         assert str(model.structure) == trial.user_attrs["tree"]
 
 

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from sklearn.naive_bayes import GaussianNB
 
 from nd_automl import (
+    AutoNDClassifier,
     NDObjective,
     configuration_space,
     from_configuration,
@@ -79,6 +80,16 @@ def test_a_registered_learner_is_tuned_through_its_own_space(data):
     study.optimize(objective, n_trials=3)
     node = objective.build(study.best_trial).fit(*data).nodes_.nodes[0]
     assert node.model.estimator.var_smoothing == study.best_params["bayes:var_smoothing"]
+
+
+def test_a_setting_that_is_a_tuple_survives_storage(tmp_path):
+    register_learner(
+        "priors", GaussianNB, cs.ConfigurationSpace({"priors": [(0.5, 0.5), (0.4, 0.6)]})
+    )
+    search = AutoNDClassifier(
+        None, n_trials=4, space=spaced("priors"), storage=tmp_path / "journal"
+    )
+    assert search.fit(*blobs(3)).score(*blobs(3)) > 0.7
 
 
 def test_an_nd_sits_beside_other_models_under_a_prefix(data):

@@ -34,6 +34,7 @@ SAVED = {
     "bom": CSV.encode("utf-8-sig"),
     "utf-16": CSV.encode("utf-16"),
     "windows-1252": CSV.encode("cp1252"),
+    "decomposed accents": CSV.replace("é", "e\u0301", 5).replace(" ", "\u00a0", 3),
     "crlf": CSV.replace("\n", "\r\n"),
     "empty rows": "\n" + CSV.replace("\n", "\n\n,,,\n", 5),
     "padded": CSV.replace(",", " , "),
@@ -146,7 +147,7 @@ def test_a_faulty_file_is_refused_with_its_place(content, message, tmp_path):
 def test_rows_with_no_label_are_counted_but_na_is_a_label(tmp_path):
     table = read(tmp_path, with_cell(5, 3, "").replace("fern", "NA").replace("moss", "None"))
     assert (len(table.y), set(table.y)) == (119, {"NA", "None", "reed", "sedge"})
-    assert "Left out 1 rows with no label." in table.notes
+    assert "Rows left out for having no label: 1." in table.notes
 
 
 @pytest.mark.parametrize("values", [range(100, 460, 3), [f"P-{i}" for i in range(120)]])

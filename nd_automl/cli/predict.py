@@ -9,7 +9,7 @@ import pandas as pd
 
 from nd_automl.cli import reading
 from nd_automl.cli.output import cell, show
-from nd_automl.persistence import load, read_recipe
+from nd_automl.persistence import RunFolder, load, read_recipe
 from nd_automl.persistence.atomic import write_whole
 from nd_automl.tables import Schema
 from nd_automl.tables.cells import read_cells
@@ -20,7 +20,8 @@ def run(args: Namespace) -> None:
     if (stored := read_recipe(args.run).get("schema")) is None:
         raise ValueError(f"{args.run} was not written by nd-automl fit. Use nd_automl.load.")
     if args.out and Path(args.out).exists():
-        inputs = [Path(args.data), Path(args.run), *Path(args.run).glob("*[.]skops")]
+        folder = RunFolder(args.run)
+        inputs = [Path(args.data), folder.path, folder.model, folder.journal]
         if any(file.exists() and file.samefile(args.out) for file in inputs):
             raise ValueError(f"--out would overwrite {args.out}, which this command reads.")
     schema, options = Schema(**stored), reading.options(args)

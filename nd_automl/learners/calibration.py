@@ -88,17 +88,17 @@ class Calibrated:
         return self.slope * self.model.scores(X) + self.bias
 
 
-def platt(model: Model, scores: np.ndarray, y: np.ndarray, w: np.ndarray) -> Calibrated:
-    """Platt scaling from held-out scores or, for a flat model, a temperature."""
+def platt(scores: np.ndarray, y: np.ndarray, w: np.ndarray) -> tuple[float, float]:
+    """Platt's slope and bias from held-out scores or, for a flat model, a temperature."""
     if scores.ndim == 2:
         curve = softmax_curve(scores.T[None], y, w)
-        return Calibrated(model, minimise(curve, np.ones(1), np.ones(1), np.full(1, 0.01))[0], 0.0)
+        return float(minimise(curve, np.ones(1), np.ones(1), np.full(1, 0.01))[0]), 0.0
     ones, zeros = w @ y, w @ (1 - y)
     target = np.where(y == 1, (ones + 1) / (ones + 2), 1 / (zeros + 2))
     size = float(np.sqrt(np.average(scores**2, weights=w))) or 1.0
     curve = binary_curve(np.array([scores / size, np.ones(len(y))]), target, w)
     slope, bias = minimise(curve, np.array([2.0, 0]), np.full(2, 0.1), np.array([0.01, -30]))
-    return Calibrated(model, float(slope / size), float(bias))
+    return float(slope / size), float(bias)
 
 
 def fit_calibrated(fit: Callable[[Problem], Model], problem: Problem) -> Calibrated:
@@ -113,4 +113,4 @@ def fit_calibrated(fit: Callable[[Problem], Model], problem: Problem) -> Calibra
         # Too few rows to hold any out. Platt's soft targets keep the answer modest.
         rows, scores = [np.arange(len(problem.y))], [model.scores(problem.X)]
     held = np.concatenate(rows)
-    return platt(model, np.concatenate(scores), problem.y[held], problem.w[held])
+    return Calibrated(model, *platt(np.concatenate(scores), problem.y[held], problem.w[held]))

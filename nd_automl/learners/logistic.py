@@ -13,6 +13,8 @@ from nd_automl.tree.splits import Split, members
 
 _MAX_WIDTH = 300  # a Newton step is cubic in the columns
 MANY_WEIGHTS = 100_000
+_MANY_ROWS = 2000
+_FAR = 30.0  # after a step that gains more, a rough Hessian will do
 _MAX_CELLS = 20_000_000
 _SETTLED = 1.0  # after a step that gains less, the Hessian has hardly changed
 _TOLERANCE = 1e-3  # the loss that a step expects to remove; the last step takes nearly all of it
@@ -24,11 +26,16 @@ class Newton:
     def __init__(self, problem: Problem) -> None:
         rows = [np.flatnonzero(problem.y == c) for c in range(problem.n_classes)]
         self.blocks = [np.vstack([problem.X[r].T, np.ones(len(r))]) for r in rows]
-        self.weights = [problem.w[r] for r in rows] if problem.weights is not None else None
         self.grams = None
         if problem.n_classes * problem.X.shape[1] ** 2 <= _MAX_CELLS:
             pairs = zip(self.blocks, rows, strict=True)
             self.grams = np.array([(block * problem.w[r]) @ block.T for block, r in pairs])
+            # Single precision is twice as fast, and enough where the columns are well scaled.
+            scales = np.linalg.eigvalsh(self.grams.sum(axis=0)) / problem.w.sum()
+            if len(problem.y) > _MANY_ROWS and 0.01 < scales[0] <= scales[-1] < 100:
+                self.blocks = [block.astype(np.float32) for block in self.blocks]
+        dtype = self.blocks[0].dtype
+        self.weights = problem.weights is not None and [problem.w[r].astype(dtype) for r in rows]
 
     @classmethod
     def of(cls, problem: Problem) -> "Newton | None":
@@ -40,11 +47,7 @@ class Newton:
         # With the right side's rows negated, every row wants a large margin.
         Z = np.concatenate([self.blocks[c] for c in left + right], axis=1)
         Z[:, sum(self.blocks[c].shape[1] for c in left) :] *= -1
-        w = (
-            None
-            if self.weights is None
-            else np.concatenate([self.weights[c] for c in left + right])
-        )
+        w = np.concatenate([self.weights[c] for c in left + right]) if self.weights else None
         ridge = np.full(len(Z), 1 / C)
         ridge[-1] = 1 / C if penalise_intercept else 1e-10
         # At the start every row has curvature 1/4, so the first Hessian is a sum over classes.
@@ -56,21 +59,23 @@ class Newton:
 def _minimise(
     Z: np.ndarray, w: np.ndarray | None, ridge: np.ndarray, hessian: np.ndarray | None
 ) -> np.ndarray:
-    coef, margin, miss = np.zeros(len(Z)), np.zeros(Z.shape[1]), np.full(Z.shape[1], 0.5)
+    d, n = Z.shape
+    coef, margin, miss = np.zeros(d), np.zeros(n, Z.dtype), np.full(n, 0.5, Z.dtype)
     penalty, last_gain = np.diag(ridge), np.inf
     for _ in range(100):
         pull = miss if w is None else miss * w
         descent = Z @ pull - ridge * coef
         if hessian is None:
-            scaled = Z * np.sqrt(pull * (1 - miss))
-            hessian = scaled @ scaled.T
+            curvature = pull * (1 - miss)
+            rough = last_gain > _FAR and w is None and curvature.sum() > 8 * d
+            hessian = _hessian(Z, curvature, 4 if rough else 1)
         _, step, failed = lapack.dposv(hessian + penalty, descent)
         if failed:
             step = np.linalg.lstsq(hessian + penalty, descent)[0]
         gain = step @ descent
         if gain < _TOLERANCE:
             return coef + step
-        change = step @ Z
+        change = step.astype(Z.dtype) @ Z
         ridge_terms = step @ (ridge * coef), step @ (ridge * step)
         length, margin, miss = _line_search(margin, change, w, ridge_terms, gain)
         coef = coef + length * step
@@ -78,6 +83,16 @@ def _minimise(
             hessian = None
         last_gain = gain
     return coef
+
+
+def _hessian(Z: np.ndarray, curvature: np.ndarray, stride: int) -> np.ndarray:
+    """From every `stride`th row, in pieces that stay in the processor's cache."""
+    hessian, piece = np.zeros((len(Z), len(Z))), stride * max(1024, 32768 // len(Z))
+    for start in range(0, len(curvature), piece):
+        rows = slice(start, start + piece, stride)
+        scaled = Z[:, rows] * np.sqrt(curvature[rows])
+        hessian += scaled @ scaled.T
+    return stride * hessian
 
 
 def _line_search(
@@ -92,7 +107,7 @@ def _line_search(
     slope, curve = ridge_terms
     length, low, high = 1.0 if gain < 20 else 1.5, 0.0, np.inf
     for tries_left in reversed(range(30)):
-        moved = margin + length * change
+        moved = margin + float(length) * change
         miss = sigmoid(-moved)
         descent = weighted @ miss - slope - length * curve
         if abs(descent) < 0.05 * gain or not tries_left:

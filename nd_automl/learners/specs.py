@@ -3,8 +3,17 @@
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
+import numpy as np
+
 MARGIN_LIMIT = 12.0
 """A blend clips its terms here, so that one certain and wrong term cannot outvote the rest."""
+
+
+def plain(value: Any) -> Any:
+    """As a hashable Python value: ConfigSpace gives NumPy scalars, and JSON gives lists."""
+    if isinstance(value, list | tuple):
+        return tuple(plain(item) for item in value)
+    return value.item() if isinstance(value, np.generic) else value
 
 
 @dataclass(frozen=True)
@@ -24,7 +33,7 @@ class Learner:
 
     @classmethod
     def of(cls, name: str, /, *, flat: bool = False, raw: bool = False, **settings: Any) -> Self:
-        return cls(name, tuple(sorted(settings.items())), flat, raw)
+        return cls(name, tuple(sorted((k, plain(v)) for k, v in settings.items())), flat, raw)
 
     @classmethod
     def wrap(cls, estimator: Any) -> Self:
@@ -53,7 +62,10 @@ class Pool:
     terms: tuple[tuple[Learner, float], ...]
 
     flat = True
-    family = "flat blend"
+
+    @property
+    def family(self) -> str:
+        return self.terms[0][0].family if len(self.terms) == 1 else "flat blend"
 
     @property
     def key(self) -> str:

@@ -12,7 +12,7 @@ from nd_automl.learners.training import Model, Problem, subsample
 from nd_automl.learners.views import best_columns
 
 _TUNING_ROWS = 5000
-_ENOUGH_HELD_OUT = 200  # small nodes rotate their tenth until they have seen this many rows
+_ENOUGH_HELD_OUT = 1500  # the tenth rotates until this many rows were held out, as one is noisy
 _ROWS_PER_FEATURE = 5
 _CANDIDATE_FEATURES = 24
 
@@ -84,4 +84,4 @@ def fit_tuned_svm(problem: Problem, C: float = 10.0) -> Calibrated:
         columns = _select_forward(validation, problem)
     gamma = _tune_width(validation, columns)
     model = OnColumns(columns, fit_svm(replace(problem, X=problem.X[:, columns]), C, gamma))
-    return platt(model, *validation.scores(columns, gamma))
+    return Calibrated(model, *platt(*validation.scores(columns, gamma)))

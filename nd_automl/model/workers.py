@@ -43,7 +43,7 @@ class Workers:
         """Results in the tasks' order. A task that raises gives its exception as its result."""
         if not tasks:
             return []
-        if _dask_client() is None and self.count == 1:
+        if self._jobs() == 1 or (_dask_client() is None and self.count == 1):
             return _run(function, self.state, tasks)
         n_batches = min(len(tasks), _BATCHES_PER_WORKER * self.count)
         # Wall time, because the deadline crosses processes.
@@ -55,7 +55,10 @@ class Workers:
         return [batches[i % n_batches][i // n_batches] for i in range(len(tasks))]
 
     def _jobs(self) -> int | None:
-        return -1 if self.n_jobs is None and _dask_client() is not None else self.n_jobs
+        if self.n_jobs is not None or _dask_client() is None:
+            return self.n_jobs
+        # Inside a Dask task, such as one of a grid search, the cluster is already busy.
+        return 1 if get_active_backend()[0].nesting_level else -1
 
     def _ship(self) -> str:
         """Put the data where the workers will find it, and return the token that names it."""

@@ -55,7 +55,7 @@ def save(model: Any, path: str | Path, *, extras: Mapping[str, Any] | None = Non
     packed = skops.io.dumps(_state(model), compression=zipfile.ZIP_DEFLATED, compresslevel=1)
     buffer = io.BytesIO(packed)
     with zipfile.ZipFile(buffer, "a", zipfile.ZIP_DEFLATED) as archive:
-        archive.writestr(RECIPE, json.dumps(_recipe(model) | dict(extras or {})))
+        archive.writestr(RECIPE, json.dumps(_recipe(model) | dict(extras or {}), default=str))
     write_whole(Path(path), buffer.getvalue())
 
 

@@ -7,6 +7,7 @@ from ConfigSpace import ConfigurationSpace, Constant
 from ConfigSpace.hyperparameters import FloatHyperparameter, IntegerHyperparameter
 
 from nd_automl.classifiers import NestedDichotomyClassifier
+from nd_automl.learners.specs import plain
 from nd_automl.space import bridge, from_configuration
 
 # Hosts keep plain names for themselves: FLAML drops a parameter called "learner" from its refit.
@@ -24,7 +25,7 @@ def domains(
         raise ValueError("This host cannot honour forbidden clauses. Use a space without them.")
     found = {}
     for name, p in space.items():
-        default = bridge.plain(p.default_value)
+        default = plain(p.default_value)
         if isinstance(p, IntegerHyperparameter):
             found[PREFIX + name] = integer(int(p.lower), int(p.upper), p.log, default)
         elif isinstance(p, FloatHyperparameter):

@@ -46,6 +46,7 @@ class AutoNDClassifier(TreeClassifier):
     flat_estimator_ : the best flat model, unfitted, to compare with.
     tree_ : the `NestedDichotomy`.
     study_ : a copy of the main study, in memory.
+    node_studies_ : copies of the nodes' studies that this fit ran.
     interrupted_ : whether Ctrl-C ended the search early.
     """
 
@@ -93,6 +94,7 @@ class AutoNDClassifier(TreeClassifier):
         """Become the result of a search, whose best model has been refitted."""
         self._adopt(best)
         self.study_ = search.study.copy()
+        self.node_studies_ = [study.copy() for study in search.plan.node_studies]
         self.best_score_ = search.study.completed()[0].values[0]
         self.flat_estimator_ = search.build(search.best_flat())
         self.interrupted_ = search.interrupted

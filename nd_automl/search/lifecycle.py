@@ -132,7 +132,7 @@ class Search:
         model = self.build(refit.sized(self.shop, recipe, self.refit_rows.pop(0), seconds))
         model.fit(X, y, sample_weight, groups)
         if is_best:
-            model.node_scores_ = self.study.completed()[0].user_attrs["node_scores"]
+            model.node_scores_ = self.study.completed()[0].user_attrs.get("node_scores", [])
         return model
 
     def _is_finished(self) -> bool:

@@ -22,7 +22,7 @@ from nd_automl.space import bridge, configuration
 from nd_automl.tree import Split
 from nd_automl.tree.drawing import split_name
 
-_WORTH_A_STUDY = 3.0  # a node with less summed log-loss cannot show a clear gain
+_WORTH_TUNING = 3.0  # a node with less summed log-loss cannot show a clear gain
 _RECALLED = 2
 
 
@@ -38,6 +38,9 @@ class _Node:
     proposed: list[Configuration] = field(default_factory=list)
     effort: float = 0.02
     attempts: int = 0
+
+    def most_attempts(self, most: int) -> int:
+        return most if self.loss >= _WORTH_TUNING else min(1, len(self.rows.rows))
 
 
 class NodeStudies:
@@ -71,9 +74,7 @@ class NodeStudies:
         budget = self.shop.budget
         most = max(2, budget.most_trials // (4 if budget.n_trials else 8))
         while (left := budget.left(until)) > 0:
-            open_ = [
-                n for n in self.nodes.values() if n.loss >= _WORTH_A_STUDY and n.attempts < most
-            ]
+            open_ = [n for n in self.nodes.values() if n.attempts < n.most_attempts(most)]
             if not open_:
                 return
             open_.sort(key=lambda n: -min(n.losses.values(), default=n.loss) / n.effort)
@@ -85,7 +86,7 @@ class NodeStudies:
         shop, pending = self.shop, []
         for node in nodes:
             study = self._study(node)
-            if node.attempts >= most:
+            if node.attempts >= node.most_attempts(most):
                 continue
             node.attempts += 1
             trial = study.ask(self._proposal(node))

@@ -27,6 +27,7 @@ MODES = ("shared", "select", "blend", "flat")
 # Shares of the search at which its stages end.
 _LEARNERS_END = 0.6
 _TREE_END = 0.8
+_BEFORE_HEURISTICS = 4  # learners, so that even a short search has a few to blend
 _POOL_CELLS = 20_000_000
 _BINARY_IN_BLEND = 3
 _FLAT_IN_BLEND = 3
@@ -54,6 +55,7 @@ class Plan:
         assembled = min(self.pools + self.per_node, shop.budget.most_trials // 3)
         self.main = MainStudy(shop, study, assembled)
         self.pool: Pool | None = None
+        self.node_studies: list[MirroredStudy] = []
 
     def run(self) -> None:
         self._stages()
@@ -90,28 +92,32 @@ class Plan:
             main.add(self._select() if self.mode == "select" else self._blend(), self.mode)
 
     def _starts(self) -> Iterator[Configuration]:
-        """The learners' defaults, cheapest first; the heuristics; then the other starts."""
+        """The learners' defaults, cheapest first, and the heuristics; then the other starts."""
         shop, tree = self.shop, self.shop.proposer.fallback_tree()
         rounds = starts.portfolio(shop.space, "flat" if "flat" in self.scopes else "binary")
 
         def cost(start: Configuration) -> float:
             return shop.seconds(configuration.learner_of(start), tree)
 
-        for number, round_ in enumerate(rounds):
-            for start in sorted(round_, key=cost):
-                if not self.main.tried(start) and (number == 0 or self._has_promise(start)):
-                    yield start
-            if number == 0 and self.mode != "flat" and "binary" in self.scopes:
-                linear = [start for start in round_ if start["learner"] == "logistic"]
-                yield from self._heuristics((linear or sorted(round_, key=cost))[0])
+        first, *later = (sorted(round_, key=cost) for round_ in rounds)
+        linear = [start for start in first if start["learner"] == "logistic"]
+        for place, start in enumerate(first, start=1):
+            if not self.main.tried(start):
+                yield start
+            if place == min(_BEFORE_HEURISTICS, len(first)) and self.mode != "flat":
+                yield from self._heuristics((linear or first)[0])
+        for round_ in later:
             self._keep_time_for_refit()
+            yield from (s for s in round_ if not self.main.tried(s) and self._has_promise(s))
+        self._keep_time_for_refit()
 
     def _heuristics(self, start: Configuration) -> Iterator[Configuration]:
         shop = self.shop
         start = starts.complete(shop.space, start | {"scope": "binary"})
         names = [n for n in choices(shop.space, "structure") if n != configuration.ENCODING]
         end = shop.budget.elapsed + 0.04 * shop.budget.scale
-        for name in names if len(shop.proposer.labels) > 3 else names[:1]:
+        count = max(1, shop.budget.most_trials // 7) if len(shop.proposer.labels) > 3 else 1
+        for name in names[:count] if "binary" in self.scopes else []:
             in_time = shop.budget.seconds is None or shop.budget.elapsed < end
             if in_time and not self.main.tried(proposal := start | {"structure": name}):
                 yield proposal
@@ -126,12 +132,13 @@ class Plan:
     def _tuning(self) -> Iterator[Configuration | None]:
         """Small steps for the learners that have earned time. Every fourth is the sampler's."""
         main, shop = self.main, self.shop
+        by_sampler = {"scope": "flat"} if self.mode == "flat" else None
         for number in itertools.count():
             leaders = main.best_of_each(flat=True if self.mode == "flat" else None)
             if number % 8 == 0:
                 self._keep_time_for_refit()
             if number % 4 == 3 or not leaders:
-                yield {"scope": "flat"} if self.mode == "flat" else None
+                yield by_sampler
                 continue
             rng = shop.rng(main.asked, number)
 
@@ -143,7 +150,7 @@ class Plan:
             step = starts.step_from(shop.space, leader.chosen, rng)
             if not leader.learner.flat:
                 step |= self._on(leader.recipe.tree)
-            yield step
+            yield by_sampler if main.tried(step) else step
 
     def _strong_learners_on_trees(self) -> Iterator[Configuration]:
         """Fit the strong learners node by node, on the tree that their confusions suggest."""
@@ -204,6 +211,7 @@ class Plan:
         )
         if "binary" in self.scopes:
             studies.run(until=0.98)
+        self.node_studies = [node.study for node in studies.nodes.values() if node.study]
         return studies.tuned()
 
     def _select(self) -> Recipe:

@@ -7,6 +7,7 @@ import numpy as np
 from ConfigSpace import ConfigurationSpace
 from ConfigSpace.hyperparameters import NumericalHyperparameter
 
+from nd_automl.learners.specs import plain
 from nd_automl.space import bridge
 from nd_automl.space.configuration import is_structural
 from nd_automl.space.files import choices
@@ -63,7 +64,7 @@ def step_from(
             if isinstance(parameter, NumericalHyperparameter):
                 place = parameter.to_vector(start[name]) + rng.normal(0, _STEP)
                 value = parameter.to_value(np.clip(place, 0, 1))
-                moved[name] = bridge.plain(np.clip(value, parameter.lower, parameter.upper))
+                moved[name] = plain(np.clip(value, parameter.lower, parameter.upper))
             else:
                 others = [option for option in bridge.options(parameter) if option != start[name]]
                 moved[name] = others[rng.integers(len(others))]

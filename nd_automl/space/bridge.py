@@ -8,12 +8,7 @@ import optuna
 from ConfigSpace import ConfigurationSpace, Constant
 from ConfigSpace.hyperparameters import FloatHyperparameter, IntegerHyperparameter
 
-
-def plain(value: Any) -> Any:
-    """As a hashable Python value: ConfigSpace gives NumPy scalars, and files give lists."""
-    if isinstance(value, list | tuple):
-        return tuple(plain(item) for item in value)
-    return value.item() if isinstance(value, np.generic) else value
+from nd_automl.learners.specs import plain
 
 
 def options(parameter: Any) -> list[Any]:

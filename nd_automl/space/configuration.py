@@ -8,6 +8,7 @@ from ConfigSpace import Categorical, ConfigurationSpace, EqualsCondition
 from nd_automl.classifiers import NestedDichotomyClassifier
 from nd_automl.heuristics import Heuristic, as_heuristic
 from nd_automl.learners import Learner
+from nd_automl.learners.specs import plain
 from nd_automl.space import bridge
 from nd_automl.space.files import choices, load_space
 from nd_automl.tree import NestedDichotomy
@@ -26,7 +27,7 @@ def is_structural(name: str) -> bool:
 def learner_of(configuration: Mapping[str, Any], raw: bool = False) -> Learner:
     name = str(configuration["learner"])
     settings = {
-        key.partition(":")[2]: bridge.plain(value)
+        key.partition(":")[2]: plain(value)
         for key, value in configuration.items()
         if key.startswith(f"{name}:")
     }
@@ -41,7 +42,7 @@ def structure_of(
     name = str(configuration.get("structure", "ndc"))
     if name != ENCODING:
         settings = {
-            key.partition(":")[2]: bridge.plain(value)
+            key.partition(":")[2]: plain(value)
             for key, value in configuration.items()
             if key.startswith("structure:") and key != SEED
         }

@@ -4,6 +4,7 @@ import csv
 import gzip
 import io
 import itertools
+import unicodedata
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -74,10 +75,15 @@ def _parse(content: bytes, path: Path, options: Options) -> Cells:
         return _typed(frame.reset_index(drop=frame.index.names == [None]))
     if path.suffix in _EXCEL:
         return _grid(_excel_rows(content, options.sheet), options)
-    text = _decode(content, options.encoding)
+    text = _plain(_decode(content, options.encoding))
     if path.suffix == ".arff":
         return _arff(text)
     return _grid(_delimited_rows(text, options), options)
+
+
+def _plain(text: str) -> str:
+    """Text that looks the same becomes the same."""
+    return unicodedata.normalize("NFC", text).replace("\u00a0", " ")
 
 
 def _decode(content: bytes, encoding: str | None) -> str:
@@ -133,7 +139,7 @@ def _excel_rows(content: bytes, sheet: str | None) -> Iterator[tuple[int, list[s
     if sheet not in filled and (sheet is not None or len(filled) != 1):
         raise ValueError(f"choose one of its sheets with --sheet: {filled}.")
     for number, row in enumerate(sheets[sheet or filled[0]].itertuples(index=False), start=1):
-        yield number, ["" if pd.isna(cell) else str(cell) for cell in row]
+        yield number, ["" if pd.isna(cell) else _plain(str(cell)) for cell in row]
 
 
 def _grid(rows: Iterable[tuple[int, list[str]]], options: Options) -> Cells:

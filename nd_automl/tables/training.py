@@ -74,7 +74,7 @@ def read_for_training(source: str, options: Options) -> Table:
         f"{len(X):,} rows. Target: {target!r}{where}.",
         *_summary(X, labels, schema, left_out),
     ]
-    notes += [f"Left out {unlabelled:,} rows with no label."] * bool(unlabelled)
+    notes += [f"Rows left out for having no label: {unlabelled:,}."] * bool(unlabelled)
     y = labels.to_numpy(dtype=object)
     return Table(
         X, y, as_text(frame[groups]).to_numpy(dtype=object) if groups else None, schema, notes
@@ -85,7 +85,7 @@ def read_for_testing(source: str, schema: Schema, options: Options) -> Table:
     frame = schema.named(read_cells(source, options), options)
     if schema.target not in frame or (labels := labels_in(frame[schema.target])).empty:
         raise ValueError(f"{source} has no labels in a column {schema.target!r}.")
-    notes = [f"Left out {len(frame) - len(labels):,} test rows with no label."] * (
+    notes = [f"Test rows left out for having no label: {len(frame) - len(labels):,}."] * (
         len(frame) > len(labels)
     )
     X = schema.features(frame.loc[labels.index], options)
@@ -146,6 +146,9 @@ def _summary(
 
     counts = Counter(labels.tolist()).most_common()
     notes = [f"{len(counts)} classes: {some([f'{label} ({n:,})' for label, n in counts])}."]
+    spellings = Counter(label.casefold().rstrip(".") for label, _ in counts)
+    if alike := sorted(label for label, _ in counts if spellings[label.casefold().rstrip(".")] > 1):
+        notes.append(f"These labels are alike, but kept as different classes: {some(alike)}.")
     for kind in (values.NUMBER, values.CATEGORY, values.DATE):
         if names := [name for name, own in schema.kinds.items() if own == kind]:
             notes.append(f"{kind.capitalize()} columns ({len(names)}): {some(names)}.")

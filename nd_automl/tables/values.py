@@ -27,8 +27,11 @@ _GAPS = [
 ]
 _SHEET_ERROR = r"#(?:DIV/0!|N/A|NAME\?|NULL!|NUM!|REF!|VALUE!)"
 _SPACERS = " '\u00a0\u202f’"
-_ISO_DATE = r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d.*)?"
-_OTHER_DATE = r"\d{1,4}[/.-](?:\d\d?|[A-Za-z]{3})[/.-]\d{2,4}(?: \d.*)?"
+_ISO_DATE = r"\d{4}[-/]\d\d[-/]\d\d(?:[T ]\d\d:\d\d.*)?"
+_MONTH = "(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_OTHER_DATE = (
+    rf"(?:\d{{1,4}}[/.-]\d\d?[/.-]|\d\d?[/. -]{_MONTH}[/. -]|{_MONTH} \d\d?, )\d{{2,4}}(?: \d.*)?"
+)
 _WITH_UNIT = r"[-+(]?[$€£¥]? ?[-+]?\d[\d.,]*[ \x{a0}]?[^\d.,]{0,4}"
 
 
@@ -64,8 +67,8 @@ def kind_of(column: pd.Series, date_format: str | None) -> str:
     fix = f"or pass --categorical {column.name!r} or --drop {column.name!r}"
     if text.str.fullmatch(_OTHER_DATE).mean() > 0.5:
         raise ValueError(
-            f"Column {column.name!r} holds dates such as {text.iloc[0]!r}, in an order that is "
-            f"unclear. Name it, as in --date-format %d/%m/%Y, {fix}."
+            f"Column {column.name!r} holds dates such as {text.iloc[0]!r}, which are not ISO "
+            f"dates. Name their form, as in --date-format %d/%m/%Y, {fix}."
         )
     measures = text[text.str.fullmatch(_WITH_UNIT) & ~is_number(text)]
     units = measures.str.replace(r"[-+\d.,() ]", "", regex=True)

@@ -1,0 +1,235 @@
+"""Write the measured tables and pictures into the docs, between their `<!-- NAME -->` marks."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from benchmarks import datasets, ledger
+from nd_automl import NestedDichotomy
+from nd_automl.report.plots import BLUE, RED, mark_methods
+from nd_automl.tree import drawing
+
+DOCS = Path(__file__).parents[1] / "docs"
+LEARNERS = ["stump", "logistic", "cart"]
+
+
+def results(name: str) -> pd.DataFrame:
+    return ledger.Ledger(ledger.RESULTS / f"{name}.jsonl").frame()
+
+
+def paper(name: str) -> pd.DataFrame:
+    return pd.read_csv(Path(__file__).parent / "papers" / f"{name}.csv", comment="#")
+
+
+def markdown(table: pd.DataFrame, digits: int = 3) -> str:
+    def cell(value: object) -> str:
+        return (
+            "–"
+            if pd.isna(value)
+            else f"{value:.{digits}f}"
+            if isinstance(value, float)
+            else str(value)
+        )
+
+    rows = [[table.index.name or "", *table.columns], ["---"] * (table.shape[1] + 1)]
+    rows += [list(row) for row in table.astype(object).itertuples()]
+    return "\n".join("| " + " | ".join(map(cell, row)) + " |" for row in rows)
+
+
+def automl() -> dict[str, str]:
+    runs = results("automl")
+    runs["system"] += np.where(runs["seconds"] == 60, "", " " + runs["seconds"].astype(str) + " s")
+    loss, accuracy = (
+        runs.pivot(index="dataset", columns="system", values=v) for v in ("log_loss", "accuracy")
+    )
+    systems = ["blend", "select", "shared", "flat", "blend 15 s", "flaml", "autogluon"]
+    fair = loss.index.difference(datasets.DEVELOPMENT)
+
+    def wins(ours: str, other: str, names: pd.Index) -> str:
+        both = loss.loc[names, [ours, other]].dropna()
+        won = int((both[ours] < both[other]).sum())
+        return f"{won} of {len(both)} ({won / len(both):.0%})"
+
+    pairs = [("blend", other) for other in ("flaml", "autogluon", "flat", "select", "shared")]
+    pairs += [("select", "shared"), ("blend 15 s", "flaml"), ("blend 15 s", "autogluon")]
+    duels = pd.DataFrame(
+        [
+            [wins(a, b, loss.index), wins(a, b, fair), (accuracy[a] - accuracy[b]).mean()]
+            for a, b in pairs
+        ],
+        index=pd.Index([f"{a} against {b}" for a, b in pairs], name="Lower log-loss"),
+        columns=["All datasets", "Not used in development", "Mean gain in accuracy"],
+    )
+    by_system = runs.groupby("system")
+    costs = pd.DataFrame({
+        "Datasets": by_system.size(),
+        "Mean accuracy": by_system["accuracy"].mean().map("{:.4f}".format),
+        "Longest fit, s": by_system["fit_seconds"].max(),
+        "Median size, MB": by_system["megabytes"].median(),
+        "Median ms for 1,000 rows": by_system["predict_ms_per_1000"].median(),
+    }).loc[systems]  # fmt: skip
+    shown = loss[systems].map("{:.4f}".format, na_action="ignore")
+    shown = shown.mask(loss[systems].eq(loss[systems].min(axis=1), axis=0), "**" + shown + "**")
+    shown = shown.rename(lambda name: name + " †" * (name in datasets.DEVELOPMENT))
+    hosts = ["flaml 20 s", "flaml+nd 20 s", "autogluon 20 s", "autogluon+nd 20 s"]
+    return {
+        "duels": markdown(duels, 4),
+        "costs": markdown(costs, 1),
+        "losses": markdown(shown),
+        "hosts": markdown(loss.reindex(columns=hosts).dropna(how="all")),
+    }
+
+
+def melnikov() -> dict[str, str]:
+    cells = results("melnikov").set_index(["learner", "dataset"]).sort_index()
+    ours = {v: pd.DataFrame(cells[v].tolist(), cells.index) for v in ("exceedance", "accuracy")}
+    printed = paper("melnikov2018").set_index(["learner", "dataset", "heuristic"])
+    theirs = {v: printed[v].unstack().loc[cells.index] for v in ours}
+
+    def means(value: str) -> pd.DataFrame:
+        rows = {}
+        for learner in LEARNERS:
+            rows[f"{learner}, {len(cells.loc[learner])} datasets"] = ours[value].loc[learner].mean()
+            rows[f"{learner}, paper"] = theirs[value].loc[learner].mean()
+        return pd.DataFrame(rows).T[ours[value].columns]
+
+    def duel(table: pd.DataFrame, a: str, b: str) -> str:
+        return "/".join(str((np.sign(table[b] - table[a]) == sign).sum()) for sign in (1, 0, -1))
+
+    panels = []
+    for learner in LEARNERS:
+        own, other = ours["exceedance"].loc[learner], theirs["exceedance"].loc[learner]
+        panel = pd.DataFrame({
+            b: {
+                a: None if a == b else duel(own, a, b) + (f" ({duel(other, a, b)})" if a in other else "")
+                for a in own
+            }
+            for b in own.columns[:-1]
+        })  # fmt: skip
+        panels.append(markdown(panel.rename_axis(learner)))
+
+    gaps = (ours["accuracy"]["NDC"] - theirs["accuracy"]["NDC"]).round(3)
+    far = gaps[gaps.abs() > 0.03]
+    lacking = {n: sorted(set(datasets.OPENML_IDS) - set(cells.loc[n].index)) for n in LEARNERS}
+    _distributions(cells)
+    return {
+        "exceedance": markdown(means("exceedance")),
+        "accuracy": markdown(means("accuracy")),
+        "panels": "\n\n".join(panels),
+        "ndc": f"NDC is within 0.03 of the paper in {len(gaps) - len(far)} of {len(gaps)} cells. The others are "
+        + ", ".join(f"{name} with {learner} ({gap:+})" for (learner, name), gap in far.items())
+        + ".",
+        "not run": "\n".join(
+            f"- {n}: {', '.join(names) or 'none'}" for n, names in lacking.items()
+        ),
+    }
+
+
+def _distributions(cells: pd.DataFrame) -> None:
+    figure = Figure(figsize=(11, 3.6), layout="constrained")
+    for ax, learner in zip(figure.subplots(1, 3), LEARNERS, strict=True):
+        cell = cells.loc[learner, "mfeat-morphological"]
+        heights = ax.hist(cell["percentiles"], bins=14, density=True, color="#ccd6e2")[0]
+        mark_methods(ax, cell["accuracy"], heights.max())
+        ax.set(title=learner, xlabel="Accuracy", yticks=[])
+    figure.savefig(DOCS / "pictures" / "distributions.png", dpi=100)
+
+
+def rajan() -> dict[str, str]:
+    runs = results("rajan")
+    whole = runs[runs["percent"] == 100].set_index(["dataset", "method"])
+    printed = paper("rajan2004").set_index(["dataset", "method"])["accuracy"].reindex(whole.index)
+    shown = whole["accuracy"].map("{:.2f}".format) + printed.map(
+        lambda p: "" if pd.isna(p) else f" ({p})"
+    )
+    table = shown.unstack()[["BHC", "BHC-SVM", "ECOC-SVM", "AutoND"]]
+    counts = whole["classifiers"].unstack().astype(str)
+    table["Classifiers, BHC / ECOC"] = counts["BHC"] + " / " + counts["ECOC-SVM"]
+
+    figure = Figure(figsize=(8, 3), layout="constrained")
+    for ax, name in zip(figure.subplots(1, 2), ["page-blocks", "letter"], strict=True):
+        for method, colour in {"BHC-SVM": BLUE, "ECOC-SVM": RED}.items():
+            curve = runs[(runs["dataset"] == name) & (runs["method"] == method)].sort_values(
+                "percent"
+            )
+            ax.plot(curve["percent"], curve["accuracy"], "o-", color=colour, label=method)
+        ax.set(title=name, xlabel="Training rows used, %", ylabel="Accuracy, %")
+    ax.legend()
+    figure.savefig(DOCS / "pictures" / "learning-curves.png", dpi=100)
+    tree = NestedDichotomy.parse(whole.loc[("satimage", "BHC"), "tree"])
+    text = drawing.text(tree.to_splits(tree.labels), tree.labels)
+    return {"rajan": markdown(table), "satimage": f"```\n{text}\n```"}
+
+
+def speed() -> dict[str, str]:
+    runs = results("speed")
+    loops = runs[runs["part"] == "loops"]
+    table = pd.DataFrame({
+        "Trees": loops["trees"].astype(int),
+        "Ours, s": loops["ours"],
+        "Plain loop, s": loops["plain"],
+        "ndscape, s": loops["ndscape"],
+        "Times as fast as the loop": loops["plain"] / loops["ours"],
+        "Largest gap in accuracy": loops["largest_gap"].map("{:.4f}".format),
+    }).set_axis(loops["dataset"] + ", " + loops["learner"])  # fmt: skip
+    rows, jobs = (runs[runs["part"] == part].set_index("learner") for part in ("rows", "jobs"))
+    growth = pd.DataFrame({
+        "Time at ten times the rows": (rows["x10"].str[0] / rows["x1"].str[0]).map("×{:.1f}".format),
+        "Peak memory, MB": rows["x1"].str[1].map("{:.0f} → ".format) + rows["x10"].str[1].map("{:.0f}".format),
+        "Speed-up from `n_jobs=2`": (jobs["jobs1"] / jobs["jobs2"]).map("×{:.2f}".format),
+    })  # fmt: skip
+    means = (
+        results("samplers")
+        .groupby(["dataset", "learner", "sampler"])[["accuracy", "trials"]]
+        .mean()
+    )
+    samplers = (
+        means["accuracy"].map("{:.3f}".format) + means["trials"].map(" ({:.0f})".format)
+    ).unstack()
+    samplers.index = samplers.index.map(", ".join)
+    return {"speed": markdown(table, 1), "growth": markdown(growth), "samplers": markdown(samplers)}
+
+
+def large_and_whole() -> dict[str, str]:
+    scale = {
+        run.case: {
+            "Budget, s": run.budget,
+            "Fit, s": f"{run.nd['seconds']}",
+            "Peak, GB": f"{run.nd['peak_gb']}",
+            "Log-loss": f"{run.nd['log_loss']} ({run.logistic['log_loss']})",
+            "Accuracy": f"{run.nd['accuracy']} ({run.logistic['accuracy']})",
+        }
+        for run in results("scale").itertuples()
+    }
+    runs, groups = {}, {}
+    for run in results("runs").itertuples():
+        runs[run.dataset] = {
+            "`--time`": str(run.budget),
+            "Took, s": str(run.seconds),
+            "Share on storage": f"{run.storing_share:.1%}",
+            "Test accuracy": run.test["accuracy"],
+            "Test log-loss": run.test["log_loss"],
+            "Flat log-loss": run.flat["log_loss"],
+        }
+        groups[f"{run.dataset}, {run.classes} classes"] = {
+            str(g["confidence"]): f"{g['coverage']:.3f} ({g['size']:.2f})" for g in run.groups
+        }
+    tables = {"scale": scale, "runs": runs, "groups": groups}
+    return {name: markdown(pd.DataFrame(rows).T, 4) for name, rows in tables.items()}
+
+
+def main() -> None:
+    tables = automl() | melnikov() | rajan() | speed() | large_and_whole()
+    for page in DOCS.glob("*.md"):
+        marked = r"(?s)<!-- ([\w ]+) -->.*?<!-- end -->"
+        filled = re.sub(
+            marked, lambda m: f"<!-- {m[1]} -->\n{tables[m[1]]}\n<!-- end -->", page.read_text()
+        )
+        page.write_text(filled)
+
+
+if __name__ == "__main__":
+    main()
