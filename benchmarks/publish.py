@@ -104,12 +104,12 @@ def melnikov() -> dict[str, str]:
         own, other = ours["exceedance"].loc[learner], theirs["exceedance"].loc[learner]
         panel = pd.DataFrame({
             b: {
-                a: None if a == b else duel(own, a, b) + (f" ({duel(other, a, b)})" if a in other else "")
-                for a in own
+                a: duel(own, a, b) + (f" ({duel(other, a, b)})" if a in other else "")
+                for a in own if a != b
             }
             for b in own.columns[:-1]
         })  # fmt: skip
-        panels.append(markdown(panel.rename_axis(learner)))
+        panels.append(markdown(panel.reindex(own.columns).rename_axis(learner)))
 
     gaps = (ours["accuracy"]["NDC"] - theirs["accuracy"]["NDC"]).round(3)
     far = gaps[gaps.abs() > 0.03]
@@ -119,7 +119,8 @@ def melnikov() -> dict[str, str]:
         "exceedance": markdown(means("exceedance")),
         "accuracy": markdown(means("accuracy")),
         "panels": "\n\n".join(panels),
-        "ndc": f"NDC is within 0.03 of the paper in {len(gaps) - len(far)} of {len(gaps)} cells. The others are "
+        "ndc": f"NDC is within 0.03 of the paper in {len(gaps) - len(far)} of {len(gaps)} cells.\n"
+        + "The others are "
         + ", ".join(f"{name} with {learner} ({gap:+})" for (learner, name), gap in far.items())
         + ".",
         "not run": "\n".join(
@@ -176,9 +177,10 @@ def speed() -> dict[str, str]:
         "Largest gap in accuracy": loops["largest_gap"].map("{:.4f}".format),
     }).set_axis(loops["dataset"] + ", " + loops["learner"])  # fmt: skip
     rows, jobs = (runs[runs["part"] == part].set_index("learner") for part in ("rows", "jobs"))
+    (time1, peak1), (time10, peak10) = ((rows[n].str[0], rows[n].str[1]) for n in ("x1", "x10"))
     growth = pd.DataFrame({
-        "Time at ten times the rows": (rows["x10"].str[0] / rows["x1"].str[0]).map("×{:.1f}".format),
-        "Peak memory, MB": rows["x1"].str[1].map("{:.0f} → ".format) + rows["x10"].str[1].map("{:.0f}".format),
+        "Time at ten times the rows": (time10 / time1).map("×{:.1f}".format),
+        "Peak memory, MB": peak1.map("{:.0f} → ".format) + peak10.map("{:.0f}".format),
         "Speed-up from `n_jobs=2`": (jobs["jobs1"] / jobs["jobs2"]).map("×{:.2f}".format),
     })  # fmt: skip
     means = (
