@@ -64,7 +64,7 @@ class Columns:
             values = np.where(gaps, self.means.astype(self.dtype), values)
         blocks = [values, gaps[:, self.gappy]]
         for j, levels in self.levels:
-            codes, names = _factorize(X.iloc[:, j] if hasattr(X, "iloc") else pd.Series(X[:, j]))
+            codes, names = factorize(X.iloc[:, j] if hasattr(X, "iloc") else pd.Series(X[:, j]))
             place = {name: i for i, name in enumerate(levels)}
             found = np.array([place.get(name, -1) for name in names])[codes]
             blocks.append(found[:, None] == np.arange(len(levels)))
@@ -101,7 +101,7 @@ def _numbers(X: Any, positions: list[int], dtype: str) -> np.ndarray:
     if isinstance(X, pd.DataFrame):
         values = np.empty((len(X), len(positions)), dtype)
         for i, j in enumerate(positions):
-            values[:, i] = _as_number(X.iloc[:, j])
+            values[:, i] = as_number(X.iloc[:, j])
     else:
         X = X.toarray() if sparse.issparse(X) else X
         values = np.asarray(X if len(positions) == X.shape[1] else X[:, positions], dtype)
@@ -112,7 +112,7 @@ def _numbers(X: Any, positions: list[int], dtype: str) -> np.ndarray:
     return values
 
 
-def _as_number(column: pd.Series) -> np.ndarray:
+def as_number(column: pd.Series) -> np.ndarray:
     if column.dtype.kind == "m":
         column = column.dt.total_seconds()
     elif column.dtype.kind == "M" or pd.api.types.infer_dtype(column) in _DATES:
@@ -124,7 +124,7 @@ def _as_number(column: pd.Series) -> np.ndarray:
         raise ValueError(f"Column {column.name!r} held numbers in training: {error}") from None
 
 
-def _factorize(column: pd.Series) -> tuple[np.ndarray, list[str]]:
+def factorize(column: pd.Series) -> tuple[np.ndarray, list[str]]:
     """Codes, and the text of each. A gap has code -1, which picks the last name."""
     try:
         codes, values = pd.factorize(column)
@@ -137,7 +137,7 @@ def _factorize(column: pd.Series) -> tuple[np.ndarray, list[str]]:
 
 
 def _levels(column: pd.Series) -> list[str]:
-    codes, names = _factorize(column)
+    codes, names = factorize(column)
     counts: Counter[str] = Counter()
     for name, count in zip(
         names, np.bincount(codes % len(names), minlength=len(names)), strict=True

@@ -21,6 +21,8 @@ _BATCHES_PER_WORKER = 4
 _KEPT = 2  # datasets that one worker process holds at a time
 
 _resident: dict[str, Any] = {}  # in a worker: what each coordinator has sent, by token
+# In the coordinator: joblib runs tasks here when a cluster has just shrunk to one worker.
+_coordinators: "weakref.WeakValueDictionary[str, Workers]" = weakref.WeakValueDictionary()
 
 
 class Workers:
@@ -43,7 +45,7 @@ class Workers:
         """Results in the tasks' order. A task that raises gives its exception as its result."""
         if not tasks:
             return []
-        if self._jobs() == 1 or (_dask_client() is None and self.count == 1):
+        if self._jobs() == 1 or self.count == 1:
             return _run(function, self.state, tasks)
         n_batches = min(len(tasks), _BATCHES_PER_WORKER * self.count)
         # Wall time, because the deadline crosses processes.
@@ -75,6 +77,7 @@ class Workers:
             weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
             (file := Path(folder) / "data").write_bytes(parcel)
             self._token = str(file)
+        _coordinators[self._token] = self
         return self._token
 
 
@@ -100,7 +103,8 @@ def _run_remote(
     config: dict[str, Any],
     tasks: Sequence[Any],
 ) -> list[Any]:
-    if (state := _resident.get(token)) is None:
+    state = _coordinators[token].state if token in _coordinators else _resident.get(token)
+    if state is None:
         if token.startswith("nd-automl-"):
             from nd_automl.model.dask_parcel import collect
 

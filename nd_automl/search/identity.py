@@ -12,6 +12,7 @@ from ConfigSpace import ConfigurationSpace
 from scipy import sparse
 
 from nd_automl.evaluation.scoring import Scorer
+from nd_automl.learners import columns
 from nd_automl.learners.folds import Fold
 from nd_automl.model import Dataset
 
@@ -53,8 +54,16 @@ def _arrays(X: Any) -> list[Any]:
         return [X.data, X.indices, X.indptr]
     if isinstance(X, np.ndarray) and X.dtype.kind in "biuf":
         return [X, str(X.shape)]
-    frame = pd.DataFrame(X)
-    return [pd.util.hash_pandas_object(frame, index=False).to_numpy(), str(list(frame.columns))]
+    # By value, as pandas' own hashes change between its releases.
+    parts: list[Any] = []
+    for name, column in pd.DataFrame(X).items():
+        if columns.is_numeric(column):
+            values = columns.as_number(column)
+            parts += [name, np.isnan(values), np.nan_to_num(values)]
+        else:
+            codes, names = columns.factorize(column)
+            parts += [name, codes.astype(np.int64), json.dumps(names)]
+    return parts
 
 
 def _digest(parts: Iterable[Any]) -> str:

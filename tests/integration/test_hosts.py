@@ -48,7 +48,7 @@ def test_randomized_search(data):
 
 def test_flaml():
     automl = need("flaml").AutoML()
-    importlib.import_module("nd_automl.plugins.flaml").register(automl, "fast")
+    importlib.import_module("nd_automl.plugins.flaml").register(automl, spaced("stump", "logistic"))
     assert {"nd", "lgbm"} <= set(automl._settings["estimator_list"])
     X = plants()
     y = X.pop("kind")
