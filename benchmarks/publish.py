@@ -165,6 +165,17 @@ def rajan() -> dict[str, str]:
     return {"rajan": markdown(table), "satimage": f"```\n{text}\n```"}
 
 
+def methods() -> dict[str, str]:
+    runs = results("methods")
+    table = {
+        f"Accuracy, {learner}": pd.DataFrame(own["accuracy"].tolist()).mean()
+        for learner, own in runs.groupby("learner", sort=False)
+    }
+    counts = runs.set_index("dataset")["classifiers"]["pendigits"].iloc[0]
+    table["Binary classifiers for 10 classes"] = pd.Series(counts).astype(str)
+    return {"methods": markdown(pd.DataFrame(table))}
+
+
 def speed() -> dict[str, str]:
     runs = results("speed")
     loops = runs[runs["part"] == "loops"]
@@ -224,7 +235,7 @@ def large_and_whole() -> dict[str, str]:
 
 
 def main() -> None:
-    tables = automl() | melnikov() | rajan() | speed() | large_and_whole()
+    tables = automl() | melnikov() | rajan() | methods() | speed() | large_and_whole()
     for page in DOCS.glob("*.md"):
         marked = r"(?s)<!-- ([\w ]+) -->.*?<!-- end -->"
         filled = re.sub(

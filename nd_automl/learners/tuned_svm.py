@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from sklearn import config_context
 
 from nd_automl.learners.calibration import Calibrated, platt
 from nd_automl.learners.folds import make_folds
@@ -37,10 +38,13 @@ class _Validation:
                 self.folds.append((problem.take(train), problem.take(test)))
 
     def scores(self, columns: Any, gamma: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        scores = [
-            fit_svm(replace(train, X=train.X[:, columns]), self.C, gamma).scores(held.X[:, columns])
-            for train, held in self.folds
-        ]
+        with config_context(skip_parameter_validation=True, assume_finite=True):
+            scores = [
+                fit_svm(replace(train, X=train.X[:, columns]), self.C, gamma).scores(
+                    held.X[:, columns]
+                )
+                for train, held in self.folds
+            ]
         y, w = zip(*((held.y, held.w) for _, held in self.folds), strict=True)
         return np.concatenate(scores), np.concatenate(y), np.concatenate(w)
 

@@ -77,7 +77,7 @@ def plot_comparison(table: pd.DataFrame, ax: Any = None) -> Any:
     heights = ax.hist(scores, bins=30, color="#ccd6e2", label=f"{len(scores)} random trees")[0]
     mark_methods(ax, table["accuracy"].to_dict(), heights.max())
     ax.set(xlabel="Accuracy", ylabel="Random trees")
-    ax.legend(loc="lower left", frameon=False)
+    ax.legend(loc="upper left", frameon=False)
     return ax
 
 

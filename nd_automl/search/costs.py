@@ -39,7 +39,9 @@ def _formula(learner: Learner, n: float, m: float, d: float, width: int, k: int)
             gram = kernels.uses_gram(n, width, d != width)
             libsvm = 4e-9 + (4e-9 + stored * 3e-11 if gram else stored * 2e-10)
             once = 2e-3 + n * n * libsvm + m * (n * (3e-9 + stored * 3e-11) + k * k * 2e-8)
-            return once * (1 + k * k / 4000) * (1 if learner.name == "svm" else 20)
+            # Tuning tries five widths on ten folds, and far more to select features.
+            fits = 1 if learner.name == "svm" else 600 if n < 5 * width else 50
+            return once * (1 + k * k / 4000) * fits
         case "kernel_ridge":
             return 1e-3 + n**3 * 8e-12 + n * (n + m) * (8e-9 + stored * 4e-11)
         case "extra_trees" | "random_forest":
