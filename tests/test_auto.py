@@ -4,12 +4,14 @@ import time
 import numpy as np
 import optuna
 import pytest
+from sklearn import clone
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.metrics import balanced_accuracy_score, f1_score, log_loss
 from sklearn.model_selection import StratifiedKFold, cross_val_score
+from sklearn.pipeline import make_pipeline
 
 from nd_automl import AutoNDClassifier, register_learner
-from nd_automl.search.storage import hide_password, open_storage
+from nd_automl.search.storage import open_storage
 from tests.conftest import blobs, spaced
 from tests.test_objective import Broken
 
@@ -171,4 +173,6 @@ def test_a_password_is_never_shown(url, data):
     model = auto(storage=url)
     with pytest.raises(ValueError, match="Cannot open") as error:
         model.fit(*data)
-    assert "s3cret" not in hide_password(url) + repr(model) + str(error.value)
+    shown = [repr(model), repr(make_pipeline(clone(model))), model._repr_html_(), str(error.value)]
+    assert "s3cret" not in "".join(shown)
+    assert clone(model).storage == url

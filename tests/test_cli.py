@@ -113,6 +113,7 @@ def test_labels_stay_text_in_a_terminal_and_a_spreadsheet(tmp_path):
         (["fit", "sklearn:iris", "--space", "nope"], "interpretable"),
         (["fit", "sklearn:iris", "--scoring", "nope"], "nope"),
         (["compare", "sklearn:iris", "--learner", "nope"], "catalogue"),
+        (["fit", "sklearn:iris", "--test", "sklearn:iris"], "same rows"),
         (["show", "."], "no model"),
         (["dashboard", "."], "not a run folder"),
     ],
@@ -131,9 +132,38 @@ def test_a_folder_of_other_files_or_in_use_is_refused(tmp_path):
         assert "Another command" in cli("fit", "sklearn:iris", "--out", tmp_path / "run").err
 
 
-def test_predict_does_not_overwrite_its_input(run):
+def test_no_output_overwrites_the_run_or_the_data(run):
     data = run.parent / "plants.csv"
-    assert cli("predict", run, data, "--out", data).code == 2
+    for file in (data, run / "model.skops", run / "run.json"):
+        assert (
+            cli("predict", run, data, "--out", file).code
+            == cli("report", run, "--out", file).code
+            == 2
+        )
+
+
+def test_a_mistaken_command_does_not_block_the_corrected_one(tmp_path):
+    words = ["fit", "sklearn:iris", "--out", tmp_path, *QUICK]
+    assert cli(*words, "--storage", f"sqlite:///{tmp_path}/no/such.db").code == 2
+    assert [cli(*words, "--scoring", "roc_auc").code for _ in range(2)] == [2, 2]
+    assert cli(*words).code == 0
+    assert "other node learners" in cli(*words, "--node-learners", "select").err
+    assert "other seed" in cli(*words, "--seed", 1).err
+
+
+def test_predict_names_empty_rows_and_reads_a_single_column(tmp_path):
+    plants()[["height", "kind"]].rename(columns={"height": "plant height"}).to_csv(
+        tmp_path / "t.csv", index=False
+    )
+    cli("fit", tmp_path / "t.csv", "--out", tmp_path / "r", *QUICK)
+    (tmp_path / "one.csv").write_text("plant height\n0.1\n9.2\n")
+    assert cli("predict", tmp_path / "r", tmp_path / "one.csv").out.split() == [
+        "prediction",
+        "fern",
+        "sedge",
+    ]
+    (tmp_path / "gap.csv").write_text("plant height,kind\n0.1,\n,\n9.2,\n")
+    assert "[3]" in cli("predict", tmp_path / "r", tmp_path / "gap.csv").err
 
 
 def test_compare_prints_a_table_and_draws(run, tmp_path):

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from nd_automl.tables import Options, read_for_training
+from nd_automl.tables import Options, read_for_testing, read_for_training
 from tests.conftest import plants
 
 CSV = plants().to_csv(index=False)
@@ -136,8 +136,15 @@ def test_a_gap_in_a_number_column_is_missing_and_counted(marker, tmp_path):
         (plants()[["kind", "height"]].to_csv(index=False), "looks continuous"),
         ("x,y\n" + "".join(f"{i % 7},{i}\n" for i in range(50_000)), "50,000 distinct"),
         ("", "no rows"),
+        (with_cell(5, 3, '"').replace("reed\n", '"\n', 2), "opens a quote"),
+        (
+            plants()
+            .assign(width=lambda t: ["<LOD" if i % 5 < 3 else w for i, w in enumerate(t["width"])])
+            .to_csv(index=False),
+            "'<LOD' is not a number",
+        ),
     ],
-    ids=range(8),
+    ids=range(10),
 )
 def test_a_faulty_file_is_refused_with_its_place(content, message, tmp_path):
     with pytest.raises(ValueError, match=message):
@@ -150,7 +157,9 @@ def test_rows_with_no_label_are_counted_but_na_is_a_label(tmp_path):
     assert "Rows left out for having no label: 1." in table.notes
 
 
-@pytest.mark.parametrize("values", [range(100, 460, 3), [f"P-{i}" for i in range(120)]])
+@pytest.mark.parametrize(
+    "values", [range(100, 460, 3), [f"P-{i}" for i in range(120)], [1, 1, None, *range(4, 121)]]
+)
 def test_an_identifier_in_a_sorted_file_is_left_out(values, tmp_path):
     frame = plants().sort_values("kind")
     frame.insert(0, "sample", values)
@@ -158,6 +167,34 @@ def test_an_identifier_in_a_sorted_file_is_left_out(values, tmp_path):
     assert "sample" not in table.X
     assert any("'sample'" in note and "identifier" in note for note in table.notes)
     assert "sample" in read(tmp_path, None, keep=["sample"]).X
+
+
+def test_a_cell_may_span_lines(tmp_path):
+    assert read(tmp_path, with_cell(5, 1, '"wet\nclay"')).X["soil"].iloc[3] == "wet\nclay"
+
+
+def test_numeric_labels_lose_only_real_gaps_and_respellings(tmp_path):
+    def classes(*labels):
+        return set(read(tmp_path, plants(labels=labels).to_csv(index=False)).y)
+
+    assert classes("none", "1", "2") == {"none", "1", "2"}
+    assert classes("NA", "1", "1.0", "2") == {"1", "2"}
+
+
+def test_a_later_file_is_not_read_by_the_training_files_decimal_mark(tmp_path):
+    training = read(tmp_path, SEMI.replace("fern", "True"))
+    (tmp_path / "new.csv").write_text("height,soil,width,kind\n1.131,clay,2,TRUE\n")
+    with pytest.raises(ValueError, match="--decimal"):
+        read_for_testing(str(tmp_path / "new.csv"), training, Options())
+    test = read_for_testing(str(tmp_path / "new.csv"), training, Options(decimal="."))
+    assert (test.X["height"].tolist(), test.y.tolist()) == ([1.131], ["True"])
+
+
+def test_the_groups_are_never_the_default_target(tmp_path):
+    table = read(
+        tmp_path, plants().assign(site=np.arange(120) % 6).to_csv(index=False), groups="site"
+    )
+    assert (table.schema.target, len(set(table.groups))) == ("kind", 6)
 
 
 def test_columns_can_be_dropped_or_made_categories(tmp_path):

@@ -82,7 +82,9 @@ def _conclude(
 
 def _split(table: Table, args: Namespace) -> tuple[Table, Table]:
     if args.test is not None:
-        test = read_for_testing(args.test, table.schema, reading.options(args))
+        test = read_for_testing(args.test, table, reading.options(args))
+        if test.X.reset_index(drop=True).equals(table.X.reset_index(drop=True)):
+            raise ValueError("--test holds the same rows as DATA. Leave it out to hold some back.")
         if not set(test.y) & set(table.y):
             raise ValueError(f"No label in {args.test} is one of DATA's classes.")
         say("\n".join([*test.notes, f"Testing on the {len(test.y):,} rows of {args.test}."]))

@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from nd_automl.cli import reading
-from nd_automl.cli.output import cell, show
+from nd_automl.cli.output import cell, say, show
 from nd_automl.persistence import RunFolder, load, read_recipe
 from nd_automl.persistence.atomic import write_whole
 from nd_automl.tables import Schema
@@ -19,13 +19,14 @@ from nd_automl.tree.drawing import printable
 def run(args: Namespace) -> None:
     if (stored := read_recipe(args.run).get("schema")) is None:
         raise ValueError(f"{args.run} was not written by nd-automl fit. Use nd_automl.load.")
-    if args.out and Path(args.out).exists():
-        folder = RunFolder(args.run)
-        inputs = [Path(args.data), folder.path, folder.model, folder.journal]
-        if any(file.exists() and file.samefile(args.out) for file in inputs):
-            raise ValueError(f"--out would overwrite {args.out}, which this command reads.")
+    RunFolder(args.run).protect(args.out, args.data)
     schema, options = Schema(**stored), reading.options(args)
-    X = schema.features(schema.named(read_cells(args.data, options), options), options)
+    if len(schema.kinds) == 1 and " " in next(iter(schema.kinds)) and schema.had_header:
+        options.spaces_part_cells = False  # a file of one column has no delimiter to find
+    cells = read_cells(args.data, options)
+    X = schema.features(schema.named(cells, options), options)
+    if cells.empty_rows:
+        say(f"These rows are empty, and get no prediction: {cells.empty_rows[:20]}.")
     if X.empty:
         raise ValueError(f"{args.data} has no rows.")
     model = load(args.run)

@@ -7,7 +7,7 @@ from scipy import sparse
 from scipy.linalg import lapack
 from sklearn.linear_model import LogisticRegression
 
-from nd_automl.learners.margins import Linear, sigmoid
+from nd_automl.learners.margins import Linear
 from nd_automl.learners.training import Problem, subsample
 from nd_automl.tree.splits import Split, members
 
@@ -61,6 +61,8 @@ def _minimise(
 ) -> np.ndarray:
     d, n = Z.shape
     coef, margin, miss = np.zeros(d), np.zeros(n, Z.dtype), np.full(n, 0.5, Z.dtype)
+    # With many rows, the same gain is a far smaller change in any one probability.
+    tolerance = _TOLERANCE * (10 if Z.dtype == np.float32 else 1)
     penalty, last_gain = np.diag(ridge), np.inf
     for _ in range(100):
         pull = miss if w is None else miss * w
@@ -72,11 +74,11 @@ def _minimise(
         _, step, failed = lapack.dposv(hessian + penalty, descent)
         if failed:
             step = np.linalg.lstsq(hessian + penalty, descent)[0]
-        gain = step @ descent
-        if gain < _TOLERANCE:
+        gain = float(step @ descent)
+        if gain < tolerance:
             return coef + step
         change = step.astype(Z.dtype) @ Z
-        ridge_terms = step @ (ridge * coef), step @ (ridge * step)
+        ridge_terms = float(step @ (ridge * coef)), float(step @ (ridge * step))
         length, margin, miss = _line_search(margin, change, w, ridge_terms, gain)
         coef = coef + length * step
         if gain > min(_SETTLED, last_gain / 10):
@@ -108,8 +110,10 @@ def _line_search(
     length, low, high = 1.0 if gain < 20 else 1.5, 0.0, np.inf
     for tries_left in reversed(range(30)):
         moved = margin + float(length) * change
-        miss = sigmoid(-moved)
-        descent = weighted @ miss - slope - length * curve
+        miss = np.exp(np.minimum(moved, 80))
+        miss += 1
+        np.reciprocal(miss, out=miss)
+        descent = float(weighted @ miss) - slope - length * curve
         if abs(descent) < 0.05 * gain or not tries_left:
             break
         low, high = (length, high) if descent > 0 else (low, length)

@@ -26,7 +26,9 @@ class RunFolder:
     @contextlib.contextmanager
     def writing(self, storage: str | None, study_name: str) -> Iterator[None]:
         """Hold the folder for one command. It must be new, empty, or a run."""
-        if self.path.exists() and not (self.path / _MARKER).exists():
+        if (self.path / _MARKER).exists():
+            self.settings()
+        elif self.path.exists():
             if not self.path.is_dir():
                 raise ValueError(f"{self.path} is a file. Choose another --out.")
             if any(f.name != _LOCK and f.suffix != PARTIAL for f in self.path.iterdir()):
@@ -39,20 +41,30 @@ class RunFolder:
             raise ValueError(f"Another command is using {self.path}.") from None
         try:
             settings = {"format": FORMAT, "storage": hide_password(storage), "study": study_name}
-            if not (self.path / _MARKER).exists():
+            before = self.settings() if (self.path / _MARKER).exists() else None
+            if before is None or before["storage"] != settings["storage"]:
+                # Until a trial has left its picture, a mistyped --storage can be corrected.
+                if before is not None and (self.artifacts.exists() or self.model.exists()):
+                    where = before["storage"] or "itself"
+                    raise ValueError(f"{self.path} keeps its study in {where}.")
                 write_whole(self.path / _MARKER, json.dumps(settings).encode())
-            elif (before := self.settings())["storage"] != settings["storage"]:
-                raise ValueError(f"{self.path} keeps its study in {before['storage'] or 'itself'}.")
             for draft in self.path.glob(f".*{PARTIAL}"):
                 draft.unlink()
             yield
         finally:
             lock.release()
 
+    def protect(self, output: str | Path | None, *inputs: str) -> None:
+        """Refuse an output file that is part of the run, or one of a command's inputs."""
+        own = [self.path, self.model, self.journal, self.path / _MARKER, self.path / RECIPE]
+        for file in (*own, *map(Path, inputs)):
+            if output and Path(output).exists() and file.exists() and file.samefile(output):
+                raise ValueError(f"Writing to {output} would overwrite the run or its input.")
+
     def settings(self) -> dict[str, Any]:
         try:
             settings = json.loads((self.path / _MARKER).read_bytes())
-            written = settings["format"]
+            written, _, _ = int(settings["format"]), settings["storage"], settings["study"]
         except (OSError, ValueError, KeyError, TypeError):
             raise ValueError(
                 f"{self.path} is not a run folder: it has no valid {_MARKER}."

@@ -28,6 +28,7 @@ def write_report(
         found = read_recipe(source).get("findings")
         if found is None:
             raise ValueError(f"{source} is no run folder. Load it, and pass it with test rows.")
+        RunFolder(source).protect(path)
         path = path or (RunFolder(source).report if Path(source).is_dir() else None)
     elif X is None or y is None:
         raise ValueError("A report on a model needs test rows: write_report(model, X, y).")

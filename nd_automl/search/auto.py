@@ -1,6 +1,5 @@
 """The whole search as one scikit-learn classifier."""
 
-import copy
 from collections.abc import Sequence
 from typing import Any, Self
 
@@ -11,7 +10,7 @@ from nd_automl.classifiers import NestedDichotomyClassifier
 from nd_automl.classifiers.readable import TreeClassifier
 from nd_automl.search.budget import Budget
 from nd_automl.search.lifecycle import Search
-from nd_automl.search.storage import Callback, hide_password
+from nd_automl.search.storage import Callback, SecretURL, hide_password
 
 _FROM_BEST = (
     "tree_", "recipe_", "classes_", "leaves_", "leaf_rows_", "node_scores_", "n_features_in_",
@@ -122,7 +121,9 @@ class AutoNDClassifier(TreeClassifier):
             else state
         )
 
-    def __repr__(self, N_CHAR_MAX: int = 700) -> str:
-        if hide_password(self.storage) == self.storage:
-            return super().__repr__(N_CHAR_MAX)
-        return repr(copy.copy(self).set_params(storage=hide_password(self.storage)))
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        # Every printed form, a pipeline's too, shows these values.
+        params = super().get_params(deep)
+        if type(self.storage) is str and hide_password(self.storage) != self.storage:
+            params["storage"] = SecretURL(self.storage)
+        return params

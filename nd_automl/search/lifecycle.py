@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
+import optuna
 
 from nd_automl.classifiers import NestedDichotomyClassifier
 from nd_automl.evaluation import Evaluator
@@ -28,6 +29,14 @@ from nd_automl.space import load_space
 _SETUP, _FINISHED = "nd_automl setup", "nd_automl finished"  # study attributes
 
 
+def _drop_false_start(storage: Any, name: str) -> None:
+    """A study of ours in which no trial was scored holds nothing, and must not block a new try."""
+    if storage is not None and name in optuna.get_all_study_names(storage):
+        study = optuna.load_study(study_name=name, storage=storage)
+        if _SETUP in study.user_attrs and all(trial.value is None for trial in study.trials):
+            optuna.delete_study(study_name=name, storage=storage)
+
+
 class Search:
     def __init__(
         self, options: Any, dataset: Dataset, budget: Budget, refit_rows: list[int]
@@ -45,6 +54,7 @@ class Search:
         space, scorer = load_space(options.space), Scorer(options.scoring, dataset.classes)
         storage = open_storage(options.storage)
         with quiet_optuna():
+            _drop_false_start(storage, options.study_name)
             self.study = MirroredStudy(
                 options.study_name, storage, None, list(options.callbacks or [])
             )
@@ -61,9 +71,11 @@ class Search:
             default_folds(sample.problem, setup["seconds"]) if cv is None else cv, sample
         )
         if storage is not None:
-            identity.claim(
-                self.study.stored, identity.describe(dataset, scorer, space, cv and folds)
-            )
+            own = identity.describe(dataset, scorer, space, cv and folds)
+            if isinstance(options.random_state, numbers.Integral):
+                own["seed"] = str(options.random_state)
+            own = {"seed": str(setup["seed"]), "node learners": options.node_learners} | own
+            identity.claim(self.study.stored, own)
         self.study.set_user_attr(_SETUP, setup)
         warn_of_rare_classes(dataset, 5 if cv is None else len(folds))
 

@@ -31,13 +31,18 @@ def hide_password(url: Any) -> Any:
     return re.sub(r"(?i)(password=|passwd=|pwd=)[^&;]*", r"\1***", url)
 
 
+class SecretURL(str):
+    def __repr__(self) -> str:
+        return repr(hide_password(str(self)))
+
+
 def open_storage(storage: Any) -> BaseStorage | None:
     """From an Optuna storage, a database URL, or the path of a journal file."""
     if storage is None or isinstance(storage, BaseStorage):
         return storage
     if isinstance(storage, str) and "://" in storage:
         try:
-            return optuna.storages.RDBStorage(storage, engine_kwargs={"pool_pre_ping": True})
+            return optuna.storages.RDBStorage(str(storage), engine_kwargs={"pool_pre_ping": True})
         except Exception as error:
             # The cause is left off, as its text and frames may hold the password.
             reason = str(error).splitlines()[0].replace(storage, hide_password(storage))

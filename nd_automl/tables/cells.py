@@ -18,6 +18,7 @@ from sklearn import datasets
 
 TEXT = "string[pyarrow]"
 _BUNDLED = ("digits", "iris", "wine", "breast_cancer")
+_PARQUET = (".parquet", ".pq")
 _EXCEL = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _SNIFFED = 20_000  # characters
 _CHUNK = 20_000  # rows held as Python strings at a time
@@ -30,6 +31,7 @@ class Options:
     encoding: str | None = None
     delimiter: str | None = None
     decimal: str | None = None
+    spaces_part_cells: bool = True
     header: bool | None = None
     skip_rows: int = 0
     skip_lines: list[int] = field(default_factory=list)
@@ -47,6 +49,7 @@ class Cells:
     frame: pd.DataFrame  # stripped text, or numbers; the index holds the rows' numbers in the file
     named: bool  # whether the format itself names the columns
     categorical: list[str] = field(default_factory=list)
+    empty_rows: list[int] = field(default_factory=list)  # they have cells, all of them empty
 
 
 def read_cells(source: str, options: Options) -> Cells:
@@ -70,7 +73,9 @@ def read_cells(source: str, options: Options) -> Cells:
 def _parse(content: bytes, path: Path, options: Options) -> Cells:
     if path.suffix == ".gz":
         content, path = gzip.decompress(content), path.with_suffix("")
-    if path.suffix in (".parquet", ".pq"):
+    if path.suffix in (*_PARQUET, ".arff") and (options.skip_rows or options.skip_lines):
+        raise ValueError("--skip-rows and --skip-lines are for text and Excel files.")
+    if path.suffix in _PARQUET:
         frame = pd.read_parquet(io.BytesIO(content))
         return _typed(frame.reset_index(drop=frame.index.names == [None]))
     if path.suffix in _EXCEL:
@@ -111,7 +116,8 @@ def _delimited_rows(text: str, options: Options) -> Iterator[tuple[int, list[str
     delimiter, quote = options.delimiter and options.delimiter.replace("\\t", "\t"), '"'
     if delimiter is None:
         # Spaces part the cells only where nothing else does, as labels and padding hold them too.
-        marks = [m for m in ",;\t|" if sample.count(m) >= sample.count("\n") / 2] or [" "]
+        marks = [m for m in ",;\t|" if sample.count(m) >= sample.count("\n") / 2]
+        marks = marks or [" " if options.spaces_part_cells else ","]
         dialect = clevercsv.Sniffer().sniff(sample, delimiters=marks)
         delimiter = (dialect and dialect.delimiter) or max(marks, key=sample.count)
         quote = "'" if dialect and dialect.quotechar == "'" else quote
@@ -120,8 +126,15 @@ def _delimited_rows(text: str, options: Options) -> Iterator[tuple[int, list[str
     reader = csv.reader(lines, delimiter=delimiter, quotechar=quote, skipinitialspace=True)
     start = 1
     for row in reader:
-        if row and row[-1].endswith("\n") and reader.line_num == len(lines):
-            raise ValueError(f"row {start} opens a quote that never closes.")
+        spanned = lines[start - 1 : reader.line_num]
+        # A stray quote joins lines that are each a whole row.
+        counts = {line.count(delimiter) for line in spanned if line.strip()}
+        joined = len(spanned) > 1 and len(counts) == 1 and options.delimiter is None
+        if joined or (row and row[-1].endswith("\n") and reader.line_num == len(lines)):
+            raise ValueError(
+                f"row {start} opens a quote that runs on to row {reader.line_num}. Remove it or, "
+                "if that is one cell, name the --delimiter."
+            )
         yield start, row
         start = reader.line_num + 1
 
@@ -144,11 +157,17 @@ def _excel_rows(content: bytes, sheet: str | None) -> Iterator[tuple[int, list[s
 
 def _grid(rows: Iterable[tuple[int, list[str]]], options: Options) -> Cells:
     skipped = set(options.skip_lines)
-    filled = (
-        (number, [cell.strip() for cell in row])
-        for number, row in rows
-        if number > options.skip_rows and number not in skipped and "".join(row).strip()
-    )
+    empty: list[int] = []
+
+    def with_content() -> Iterator[tuple[int, list[str]]]:
+        for number, row in rows:
+            if number > options.skip_rows and number not in skipped:
+                if "".join(row).strip():
+                    yield number, [cell.strip() for cell in row]
+                elif len(row) > 1:
+                    empty.append(number)
+
+    filled = with_content()
     chunks: list[pd.DataFrame] = []
     first = width = 0
     while chunk := dict(itertools.islice(filled, _CHUNK)):
@@ -165,7 +184,7 @@ def _grid(rows: Iterable[tuple[int, list[str]]], options: Options) -> Cells:
         chunks.append(pd.DataFrame(list(chunk.values()), index=list(chunk), dtype=TEXT))
     if not chunks:
         raise ValueError("it holds no rows.")
-    return Cells(pd.concat(chunks), named=False)
+    return Cells(pd.concat(chunks), named=False, empty_rows=empty)
 
 
 def _arff(text: str) -> Cells:

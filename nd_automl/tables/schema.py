@@ -7,6 +7,8 @@ import pandas as pd
 from nd_automl.tables import header, values
 from nd_automl.tables.cells import Cells, Options, as_text
 
+_NO_NUMBER = r"(?i:na|n/a|nan|null)|#[A-Z/0]+[!?]?"
+
 
 @dataclass
 class Schema:
@@ -68,5 +70,18 @@ def labels_in(column: pd.Series) -> pd.Series:
     """The labels as text, without the rows that have none. NA is a label, unless among numbers."""
     text = as_text(column)
     text = text[~text.isin(["", "?"])]
-    known = text[~values.is_gap(text)]
-    return known if known.nunique() > 1 and values.is_number(known).all() else text
+    known = text[~text.str.fullmatch(_NO_NUMBER)]
+    if known.nunique() > 1 and values.is_number(known).all():
+        whole = known.str.replace(r"\.0$", "", regex=True)
+        return known.mask(whole.isin(known.unique()), whole)  # 1.0 beside 1 is the same class
+    return text
+
+
+def respelled(labels: pd.Series, classes: set[str]) -> pd.Series:
+    """Test labels in the training file's spelling, where saving again changed only that."""
+
+    def key(label: str) -> str:
+        return label.lower() if label.lower() in ("true", "false") else label.removesuffix(".0")
+
+    by_key = {key(label): label for label in sorted(classes)}
+    return labels.map(lambda label: label if label in classes else by_key.get(key(label), label))

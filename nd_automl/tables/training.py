@@ -10,10 +10,10 @@ import pandas as pd
 from nd_automl.model.dataset import MAX_CLASSES
 from nd_automl.tables import header, values
 from nd_automl.tables.cells import Options, as_text, read_cells
-from nd_automl.tables.schema import Schema, labels_in
+from nd_automl.tables.schema import Schema, labels_in, respelled
 
-_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|idx|index|row|no|nr|key|uuid)([\W_]|$))|[a-z](Id|ID)$")
-_FEW = 10  # with fewer rows, distinct values prove nothing
+_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|idx|uuid)([\W_]|$))|[a-z](Id|ID)$")
+_FEW = 10  # fewer distinct values prove nothing
 
 
 @dataclass
@@ -39,12 +39,11 @@ def read_for_training(source: str, options: Options) -> Table:
         [_column(name, names) for name in given]
         for given in (options.drop, options.keep, options.categorical)
     )
-    target = (
-        _column(options.target, names)
-        if options.target
-        else [n for n in names if n not in drop][-1]
-    )
     groups = options.groups and _column(options.groups, names)
+    usable = [name for name in names if name not in drop and name != groups]
+    target = _column(options.target, names) if options.target else "".join(usable[-1:])
+    if target not in usable:
+        raise ValueError("The target must be a column that --drop and --groups do not name.")
 
     labels = labels_in(frame[target])
     _check_target(labels, target)
@@ -81,7 +80,8 @@ def read_for_training(source: str, options: Options) -> Table:
     )
 
 
-def read_for_testing(source: str, schema: Schema, options: Options) -> Table:
+def read_for_testing(source: str, training: Table, options: Options) -> Table:
+    schema = training.schema
     frame = schema.named(read_cells(source, options), options)
     if schema.target not in frame or (labels := labels_in(frame[schema.target])).empty:
         raise ValueError(f"{source} has no labels in a column {schema.target!r}.")
@@ -89,7 +89,9 @@ def read_for_testing(source: str, schema: Schema, options: Options) -> Table:
         len(frame) > len(labels)
     )
     X = schema.features(frame.loc[labels.index], options)
-    return Table(X, labels.to_numpy(dtype=object), None, schema, notes)
+    if options.skip_rows or options.skip_lines:
+        notes.append(f"The same lines are passed over in {source}.")
+    return Table(X, respelled(labels, set(training.y)).to_numpy(dtype=object), None, schema, notes)
 
 
 def _column(name: str, names: list[str]) -> str:
@@ -121,19 +123,20 @@ def _check_target(labels: pd.Series, target: str) -> None:
 def _reason_to_leave_out(column: pd.Series, labels: pd.Series) -> str | None:
     if column.nunique(dropna=False) < 2:
         return "empty" if column.isna().all() else "constant"
-    distinct = column.nunique() / len(column)
-    if len(column) < _FEW or distinct < 0.9:
+    known = column.dropna()
+    distinct, is_text = known.nunique() / len(column), column.dtype == "category"
+    if known.nunique() < _FEW:
         return None
-    if column.dtype == "category":
-        return "an identifier or free text; use it with --keep"
-    in_order = column.is_monotonic_increasing or column.is_monotonic_decreasing
+    in_order = known.is_monotonic_increasing or known.is_monotonic_decreasing
     if column.dtype.kind == "M":
         by_class = (labels != labels.shift(fill_value="")).sum() == labels.nunique()
         return "it follows the order of a file sorted by class" if in_order and by_class else None
-    if not (column.dropna() % 1 == 0).all():
+    if is_text and distinct >= 0.9:
+        return "an identifier or free text; use it with --keep"
+    if not is_text and not (known % 1 == 0).all():
         return None
-    counts_rows = distinct == 1 and (in_order or column.max() - column.min() < 1.2 * len(column))
-    if counts_rows or _ID_NAME.search(str(column.name)):
+    counts_rows = distinct >= 0.9 and (in_order or np.ptp(known) < 1.2 * len(column))
+    if counts_rows or (distinct >= 0.25 and _ID_NAME.search(str(column.name))):
         return "a row number or identifier; use it with --keep"
     return None
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from nd_automl.tables.cells import as_text
+from nd_automl.tables.cells import TEXT, as_text
 
 NUMBER, DATE, CATEGORY = "number", "date", "category"
 
@@ -55,7 +55,8 @@ def kind_of(column: pd.Series, date_format: str | None) -> str:
     if column.dtype.kind == "f":
         return NUMBER
     text = column[~is_gap(column)]
-    if text.empty or is_number(text).mean() > 0.5:
+    numeric = is_number(text.drop_duplicates())
+    if text.empty or is_number(text).mean() > 0.5 or (numeric.mean() > 0.5 and numeric.sum() > 10):
         return NUMBER
     if text.str.fullmatch(_ISO_DATE).mean() > 0.5:
         return DATE
@@ -80,23 +81,21 @@ def kind_of(column: pd.Series, date_format: str | None) -> str:
     return CATEGORY
 
 
-def decimal_mark(columns: list[pd.Series], default: str | None) -> str:
-    """The mark that the number columns show. `default` settles cells such as 1,234."""
+def decimal_mark(columns: list[pd.Series], trained: str | None) -> str:
+    """The mark that the number columns show. `trained` is that of the training file, if any."""
     texts = [column.drop_duplicates() for column in columns if column.dtype.kind != "f"]
-    if not texts or (commas := (cells := pd.concat(texts))[cells.str.contains(",")]).empty:
-        if texts and default == "," and not (is_number(cells, ".") & ~is_number(cells, ",")).any():
-            return ","
-        return "."
+    cells = pd.concat(texts) if texts else pd.Series([], dtype=TEXT)
     point, comma = is_number(cells, "."), is_number(cells, ",")
-    if (lead := (point & ~comma).sum() - (comma & ~point).sum()) != 0:
+    if lead := (point & ~comma).sum() - (comma & ~point).sum():
         return "." if lead > 0 else ","
-    if default is None and is_number(commas).any():
-        example = commas[is_number(commas)]
-        raise ValueError(
-            f"In {example.iloc[0]!r} (row {example.index[0]}), the comma could mark decimals or "
-            "thousands. Pass --decimal , or --decimal ."
-        )
-    return default or "."
+    # Any mark that is left has three digits after it, so it could be either kind.
+    marked = cells[point & cells.str.contains("[.,]")]
+    if marked.empty or marked.str.contains(trained or ".", regex=False).all():
+        return trained or "."
+    raise ValueError(
+        f"In {marked.iloc[0]!r} (row {marked.index[0]}), the mark could be for decimals or for "
+        "thousands. Pass --decimal , or --decimal ."
+    )
 
 
 def convert(column: pd.Series, kind: str, decimal: str, date_format: str | None) -> pd.Series:
