@@ -22,7 +22,7 @@ METHODS = {
     "ECOC-SVM": partial(ECOCClassifier, "tuned_svm"),
     "AutoND": partial(AutoNDClassifier, 10),
 }
-CURVES = {"page-blocks": (5, 10, 25, 50), "letter": (5, 10, 25)}  # percent of the training rows
+CURVES = {"page-blocks": (5, 10, 25), "letter": (5, 10, 25)}  # percent of the training rows
 
 
 def measure(name: str, method: str, percent: int, folder: Path | None) -> dict:

@@ -24,9 +24,14 @@ from nd_automl.tree import NestedDichotomy, Tree
 
 MODES = ("shared", "select", "blend", "flat")
 
-# Shares of the search at which its stages end.
-_LEARNERS_END = 0.6
-_TREE_END = 0.8
+# The shares of the search at which the learners' stage and the tree's stage end. A blend gains
+# more from better flat learners than from tuning its nodes; a selection has only the nodes.
+_STAGE_ENDS = {
+    "blend": (0.78, 0.94),
+    "select": (0.6, 0.8),
+    "shared": (0.6, 1.0),
+    "flat": (1.0, 1.0),
+}
 _BEFORE_HEURISTICS = 4  # learners, so that even a short search has a few to blend
 _POOL_CELLS = 20_000_000
 _BINARY_IN_BLEND = 3
@@ -67,7 +72,7 @@ class Plan:
         main = self.main
         self._keep_time_for_refit()
         main.recall(until=0.4)
-        end = 1.0 if self.mode == "flat" else _LEARNERS_END
+        end, tree_end = _STAGE_ENDS[self.mode if self.pools or self.mode != "blend" else "select"]
         main.run(self._starts(), end)
         main.run(self._tuning(), end)
         if not main.results:
@@ -85,7 +90,7 @@ class Plan:
         if self.mode == "flat":
             return
         trial_limited = self.shop.budget.n_trials is not None
-        end = _TREE_END if self.per_node and not trial_limited else 1.0
+        end = 1.0 if trial_limited else tree_end
         main.run(self._strong_learners_on_trees(), end)
         main.run(self._tree_moves() if self.per_node else self._tuning(), end)
         if self.per_node and len(main.study.finished) < (self.shop.budget.n_trials or math.inf):
@@ -210,7 +215,7 @@ class Plan:
             self.shop, base, openers, judge, self.storage, self.main.study.study.study_name
         )
         if "binary" in self.scopes:
-            studies.run(until=0.98)
+            studies.run(until=0.99)
         self.node_studies = [node.study for node in studies.nodes.values() if node.study]
         return studies.tuned()
 
