@@ -21,8 +21,11 @@ MAX_RIDGE_ROWS = 8000
 _PAIR_SLOPE = 3.0  # about what Platt scaling finds; a temperature corrects the rest
 
 
-def _kernel_blocks(X: Any, centres: Any, gamma: float, root: bool) -> Iterator[np.ndarray]:
-    step = max(1, _BLOCK // centres.shape[0])
+def _kernel_blocks(
+    X: Any, centres: Any, gamma: float, root: bool, width: int = 0
+) -> Iterator[np.ndarray]:
+    """`width` is how many numbers the caller will make of each row, if that is more."""
+    step = max(1, _BLOCK // max(centres.shape[0], width))
     for start in range(0, X.shape[0], step):
         clock.check()
         if sparse.issparse(X):
@@ -70,7 +73,7 @@ class Pairwise:
         edges = list(itertools.pairwise([0, *np.cumsum(self.counts)]))
         first, second = np.triu_indices(k, 1)
         out = []
-        for block in _kernel_blocks(X, self.centres, self.gamma, root=False):
+        for block in _kernel_blocks(X, self.centres, self.gamma, root=False, width=k * k):
             votes = np.stack([self.coef[:, a:b] @ block[:, a:b].T for a, b in edges])
             margins = votes[first, second - 1] + votes[second, first] + self.intercept[:, None]
             odds = np.ones((k, k, len(block)))

@@ -25,16 +25,22 @@ class Newton:
 
     def __init__(self, problem: Problem) -> None:
         rows = [np.flatnonzero(problem.y == c) for c in range(problem.n_classes)]
-        self.blocks = [np.vstack([problem.X[r].T, np.ones(len(r))]) for r in rows]
+
+        def block(own: np.ndarray, dtype: type) -> np.ndarray:
+            made: np.ndarray = np.ones((problem.X.shape[1] + 1, len(own)), dtype)
+            made[:-1] = problem.X[own].T
+            return made
+
         self.grams = None
+        dtype: type = np.float64
         if problem.n_classes * problem.X.shape[1] ** 2 <= _MAX_CELLS:
-            pairs = zip(self.blocks, rows, strict=True)
-            self.grams = np.array([(block * problem.w[r]) @ block.T for block, r in pairs])
+            scaled = (block(own, np.float64) * np.sqrt(problem.w[own]) for own in rows)
+            self.grams = np.array([part @ part.T for part in scaled])
             # Single precision is twice as fast, and enough where the columns are well scaled.
             scales = np.linalg.eigvalsh(self.grams.sum(axis=0)) / problem.w.sum()
             if len(problem.y) > _MANY_ROWS and 0.01 < scales[0] <= scales[-1] < 100:
-                self.blocks = [block.astype(np.float32) for block in self.blocks]
-        dtype = self.blocks[0].dtype
+                dtype = np.float32
+        self.blocks = [block(own, dtype) for own in rows]
         self.weights = problem.weights is not None and [problem.w[r].astype(dtype) for r in rows]
 
     @classmethod

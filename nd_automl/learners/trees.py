@@ -37,7 +37,11 @@ class Forest:
     def of(cls, fitted: Any) -> "Forest":
         tree = fitted.tree_
         children = np.column_stack([tree.children_left, tree.children_right]).astype(np.int32)
-        shares = sparse.csr_matrix(tree.value[:, 0] * (children[:, :1] < 0))
+        values = tree.value[:, 0]
+        filled = values > 0
+        filled[children[:, 0] >= 0] = False
+        at = np.divmod(np.flatnonzero(filled), values.shape[1])
+        shares = sparse.csr_matrix((values[at], at), values.shape)
         feature = tree.feature.astype(np.int32)
         return cls(np.zeros(1, int), feature, tree.threshold.copy(), children, shares, 0.0)
 

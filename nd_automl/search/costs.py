@@ -48,7 +48,7 @@ def _formula(learner: Learner, n: float, m: float, d: float, width: int, k: int)
             tried = width ** get("max_features", 0.5) * (
                 3 if learner.name == "random_forest" else 1
             )
-            each = 4e-4 + n * math.log2(n + 2) * (tried + k / 8) * 6e-9 + m * k * 3e-9
+            each = 4e-4 + n * math.log2(n + 2) * (tried + k / 4) * 6e-9 + m * k * 3e-9
             return get("n_estimators", 100) * each
         case "boosting":
             leaves = min(get("num_leaves", 31), n / 10 + 1)

@@ -254,4 +254,5 @@ class Plan:
         fits = list({fit: None for leader in leaders for fit in fits_needed(leader.assignment)})
         seconds = sum(refit.seconds_to_fit(shop, fits, n_rows) for n_rows in self.refit_rows)
         scale = shop.budget.scale - shop.budget.spent_before
-        shop.budget.reserve = min(1.1 * seconds + 0.02 * scale, max(scale, 0) / 2)
+        spare = 0.15 if max(self.refit_rows) > 100_000 else 0.02  # large fits vary the most
+        shop.budget.reserve = min(1.1 * seconds + spare * scale, max(scale, 0) / 2)

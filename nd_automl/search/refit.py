@@ -9,6 +9,9 @@ from nd_automl.model.recipe import fits_needed
 from nd_automl.search.costs import Fit
 from nd_automl.search.workshop import Workshop
 
+_FAR_FACTOR = 2.0
+_FEWEST_ROWS = 500
+
 
 def seconds_to_fit(shop: Workshop, fits: list[Fit], n_rows: float) -> float:
     """From what these very fits took on a fold where that is known, and else from the formulas."""
@@ -19,7 +22,8 @@ def seconds_to_fit(shop: Workshop, fits: list[Fit], n_rows: float) -> float:
         if shop.costs.learn and (timed := shop.evaluator.seconds.get((learner, split))):
             guess *= timed[0] / shop.costs.seconds([(learner, split)], shop.n_train)
         total += guess
-    return total
+    # Far beyond the folds' size, rows leave the processor's cache, and preprocessing counts too.
+    return total * (_FAR_FACTOR if n_rows > 4 * shop.n_train else 1)
 
 
 def sized(shop: Workshop, recipe: Recipe, n_rows: int, seconds: float) -> Recipe:
@@ -29,13 +33,17 @@ def sized(shop: Workshop, recipe: Recipe, n_rows: int, seconds: float) -> Recipe
         fits.setdefault(fit[0], []).append(fit)
     whole = {learner: seconds_to_fit(shop, own, n_rows) for learner, own in fits.items()}
     new: dict[Learner, Learner] = {}
+    slack = 0.5 + 0.02 * shop.budget.scale
     for done, learner in enumerate(sorted(fits, key=whole.__getitem__)):
         rows, cost = n_rows, whole[learner]
-        # Fewer rows than the search gave it would be another model than the one that was scored.
-        least = min(shop.n_train, dict(learner.settings).get("max_rows", n_rows))
-        while cost > seconds / (len(fits) - done) and rows > least:
-            rows = max(int(rows * 0.85), least)
-            cost = seconds_to_fit(shop, fits[learner], rows)
+        share = seconds / (len(fits) - done)
+        # Fewer rows than the search gave it make another model than the one that was scored, so
+        # that is only for a learner that would break the budget.
+        scored = min(shop.n_train, dict(learner.settings).get("max_rows", n_rows))
+        for least, allowed in ((scored, share), (scored // 4, max(share, 0) + slack)):
+            while cost > allowed and rows > max(least, _FEWEST_ROWS):
+                rows = max(int(rows * 0.85), least)
+                cost = seconds_to_fit(shop, fits[learner], rows)
         seconds -= cost
         new[learner] = _with_rows(learner, rows if rows < n_rows else None)
 

@@ -75,8 +75,9 @@ class Workshop:
             and self.seconds(learner, splits) > seconds / 4
         ):
             small = learner.with_settings(max_rows=_PROBE_ROWS)
-            self.evaluator.prefetch([dict.fromkeys(splits[:2], small)], [0])
-            self.observe(small, splits[:2])
+            if self.seconds(small, splits[:2]) < seconds * len(self.evaluator.folds):
+                self.evaluator.prefetch([dict.fromkeys(splits[:2], small)], [0])
+                self.observe(small, splits[:2])
 
     def observe(self, learner: Learner, splits: Sequence[Split]) -> float:
         """Learn from what one fold of these fits took, and return those seconds."""
