@@ -104,14 +104,14 @@ def test_searching_for_a_metric_improves_it(scoring, metric):
 
 class Slow(LinearDiscriminantAnalysis):
     def fit(self, X, y):
-        time.sleep(0.3)
+        time.sleep(0.5)
         return super().fit(X, y)
 
 
 def test_a_trial_that_runs_out_of_time_never_competes(data):
     register_learner("slow", Slow)
     model = AutoNDClassifier(
-        2, space=spaced("stump", "slow"), node_learners="shared", random_state=0
+        5, space=spaced("stump", "slow"), node_learners="shared", random_state=0
     ).fit(*data)
     slow = [trial for trial in model.study_.trials if trial.params["learner"] == "slow"]
     assert slow

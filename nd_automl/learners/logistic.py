@@ -41,7 +41,8 @@ class Newton:
             if len(problem.y) > _MANY_ROWS and 0.01 < scales[0] <= scales[-1] < 100:
                 dtype = np.float32
         self.blocks = [block(own, dtype) for own in rows]
-        self.weights = problem.weights is not None and [problem.w[r].astype(dtype) for r in rows]
+        weighted = [] if problem.weights is None else rows
+        self.weights: list[np.ndarray] = [problem.w[own].astype(dtype) for own in weighted]
 
     @classmethod
     def of(cls, problem: Problem) -> "Newton | None":
