@@ -3,6 +3,7 @@
 import copy
 import json
 from importlib import resources
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from ConfigSpace import (
 from nd_automl.learners.catalogue import kind_of
 
 PRESETS = ("default", "fast", "interpretable", "paper")
+_PACKAGE = "nd_automl.search_spaces"
 MAX_FILE_BYTES = 1_000_000
 _MAX_VALUES = 200_000  # after YAML's aliases are expanded
 _OWN_NAMES = ("learner", "scope", "features", "structure")
@@ -64,7 +66,10 @@ def choices(space: ConfigurationSpace, name: str) -> list[Any]:
 
 
 def _bundled(name: str) -> Any:
-    return resources.files("nd_automl.search_spaces").joinpath(f"{name}.yaml")
+    # Python started in a clone imports the clone, where the files lie beside the package.
+    if find_spec(_PACKAGE) is None:
+        return Path(__file__).parents[2] / "search_spaces" / f"{name}.yaml"
+    return resources.files(_PACKAGE).joinpath(f"{name}.yaml")
 
 
 def _as_dict(source: Any) -> dict[str, Any]:
