@@ -147,7 +147,7 @@ def rajan() -> dict[str, str]:
         lambda p: "" if pd.isna(p) else f" ({p})"
     )
     table = shown.unstack()[["BHC", "BHC-SVM", "ECOC-SVM", "AutoND"]]
-    counts = whole["classifiers"].unstack().astype(str)
+    counts = whole["classifiers"].astype(str).unstack()
     table["Classifiers, BHC / ECOC"] = counts["BHC"] + " / " + counts["ECOC-SVM"]
 
     figure = Figure(figsize=(8, 3), layout="constrained")

@@ -72,6 +72,15 @@ def test_logistic_nodes_agree_on_rows_enough_for_single_precision(weighted):
         )
 
 
+@pytest.mark.parametrize("name", ["logistic", "liblinear"])
+def test_wide_logistic_nodes_agree_too(name):
+    X, y = blobs(2, features=320)
+    learner, oracle = ORACLES[name]
+    node, training = node_on(X, y, learner, (2, 1))
+    expected = oracle.fit(X, y).predict_proba(X)[:, 1]
+    np.testing.assert_allclose(to_left(node, training.rows), expected, atol=0.01)
+
+
 def test_a_stump_cuts_where_scikit_learn_does_on_values_absent_from_the_node():
     X = np.array([[0.1], [0.1], [0.2], [0.3], [0.3], [0.2]]) * 1.7
     node, training = node_on(X, [0, 0, 2, 1, 1, 2], Learner("stump"), (1, 2))

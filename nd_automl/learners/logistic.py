@@ -1,6 +1,7 @@
 """Logistic nodes by Newton's method, from a start that the class moments give for free."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from scipy import sparse
@@ -134,17 +135,26 @@ def fit_logistic(problem: Problem, C: float = 1.0, penalise_intercept: bool = Fa
     binary = problem.n_classes == 2
     if binary and (solver := Newton.of(problem)):
         return solver.fit((0b10, 0b01), C, penalise_intercept)
-    method = "liblinear" if binary and penalise_intercept else "lbfgs"
-    if method == "lbfgs" and problem.X.shape[1] * problem.n_classes > MANY_WEIGHTS:
-        method = "newton-cg"  # L-BFGS would spend its time and memory on its history
-    steps = 15 if method == "newton-cg" else 150
-    model = LogisticRegression(C=C, solver=method, max_iter=steps, random_state=problem.seed)
+    if binary and penalise_intercept:  # as the weight of a constant column
+        stack = partial(sparse.hstack, format="csr") if sparse.issparse(problem.X) else np.hstack
+        problem = replace(problem, X=stack([problem.X, np.ones((len(problem.y), 1))]))
+    # With many weights, L-BFGS would spend its time and memory on its history.
+    method = "newton-cg" if problem.X.shape[1] * problem.n_classes > MANY_WEIGHTS else "lbfgs"
+    model = LogisticRegression(
+        solver=method,
+        max_iter=15 if method == "newton-cg" else 150,
+        fit_intercept=not (binary and penalise_intercept),
+    )
+    # scikit-learn 1.10 replaces C with its inverse.
+    model.set_params(**({"alpha": 1 / C} if hasattr(model, "alpha") else {"C": C}))
     if len(problem.y) > 100_000 and method == "lbfgs":
         # A tenth of the rows gets close, and a few passes over all of them finish the job.
         few = problem.take(subsample(problem.y, len(problem.y) // 10, problem.seed))
         few = replace(few, weights=few.w * problem.w.sum() / few.w.sum())
         model.fit(few.X, few.y, few.weights).set_params(warm_start=True, max_iter=25)
     model.fit(problem.X, problem.y, problem.weights)
+    if binary and penalise_intercept:
+        return Linear(model.coef_[0, :-1], float(model.coef_[0, -1]))
     if binary:
         return Linear(model.coef_[0], float(model.intercept_[0]))
     return Linear(np.ascontiguousarray(model.coef_.T), model.intercept_)
