@@ -51,7 +51,7 @@ def automl() -> dict[str, str]:
     def wins(ours: str, other: str, names: pd.Index) -> str:
         both = loss.loc[names, [ours, other]].dropna()
         won = int((both[ours] < both[other]).sum())
-        return f"{won} of {len(both)} ({won / len(both):.0%})"
+        return f"{won} of {len(both)} ({won / len(both):.0%})" if len(both) else "–"
 
     pairs = [("blend", other) for other in ("flaml", "autogluon", "flat", "select", "shared")]
     pairs += [("select", "shared"), ("blend 15 s", "flaml"), ("blend 15 s", "autogluon")]

@@ -25,7 +25,7 @@ class NDModel(AbstractModel):
 
     ag_key = "ND"
     ag_name = "NestedDichotomy"
-    ag_priority = 85  # just after LightGBM; by default it would come last, with no time left
+    ag_priority = 95  # before LightGBM, which can use all the time; the default is last
 
     def _set_default_params(self) -> None:
         for name, value in {"space": "default", "time_share": 0.4, "max_seconds": 60}.items():
