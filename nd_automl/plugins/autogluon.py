@@ -25,7 +25,11 @@ class NDModel(AbstractModel):
 
     ag_key = "ND"
     ag_name = "NestedDichotomy"
-    ag_priority = 95  # before LightGBM, which can use all the time; the default is last
+
+    @classmethod
+    def _get_default_ag_args(cls) -> dict[str, Any]:
+        # Before LightGBM. A custom model otherwise comes last, often with no time left.
+        return super()._get_default_ag_args() | {"priority": 95}
 
     def _set_default_params(self) -> None:
         for name, value in {"space": "default", "time_share": 0.4, "max_seconds": 60}.items():
