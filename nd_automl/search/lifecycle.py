@@ -55,9 +55,7 @@ class Search:
         storage = open_storage(options.storage)
         with quiet_optuna():
             _drop_false_start(storage, options.study_name)
-            self.study = MirroredStudy(
-                options.study_name, storage, None, list(options.callbacks or [])
-            )
+            self.study = MirroredStudy(options.study_name, storage, list(options.callbacks or []))
 
         # A resumed study keeps the seed, rows and folds that it began with.
         setup = {"seed": dataset.problem.seed, "seconds": budget.scale}

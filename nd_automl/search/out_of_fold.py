@@ -53,10 +53,6 @@ class OutOfFold:
             weights = minimise(curve, prior, pull, np.full(len(prior), 1e-3))
         return Pool(tuple(zip(learners, rounded(weights), strict=True)))
 
-    def pool_loss(self, pool: Pool) -> float:
-        own = self.log_proba(pool)[self.y, np.arange(len(self.y))]
-        return float(-own[self.usable] @ self.w[self.usable])
-
 
 @dataclass
 class NodeRows:

@@ -22,16 +22,15 @@ from nd_automl.space import configuration
 from nd_automl.space.files import choices
 from nd_automl.tree import NestedDichotomy, Tree
 
-MODES = ("shared", "select", "blend", "flat")
-
 # The shares of the search at which the learners' stage and the tree's stage end. A blend gains
 # more from better flat learners than from tuning its nodes; a selection has only the nodes.
 _STAGE_ENDS = {
-    "blend": (0.78, 0.94),
-    "select": (0.6, 0.8),
     "shared": (0.6, 1.0),
+    "select": (0.6, 0.8),
+    "blend": (0.78, 0.94),
     "flat": (1.0, 1.0),
 }
+MODES = tuple(_STAGE_ENDS)
 _BEFORE_HEURISTICS = 4  # learners, so that even a short search has a few to blend
 _POOL_CELLS = 20_000_000
 _BINARY_IN_BLEND = 3

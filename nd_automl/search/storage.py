@@ -85,10 +85,9 @@ class MirroredStudy:
         self,
         name: str,
         storage: BaseStorage | None,
-        sampler: Any = None,
         callbacks: Sequence[Callback] = (),
     ) -> None:
-        self.study = optuna.create_study(study_name=name, direction="maximize", sampler=sampler)
+        self.study = optuna.create_study(study_name=name, direction="maximize")
         self.stored = self.study
         self.callbacks = callbacks
         if storage is not None:
