@@ -1,11 +1,12 @@
 """Logistic nodes by Newton's method, from a start that the class moments give for free."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 from scipy import sparse
-from scipy.linalg import lapack
+from scipy.linalg import lapack, solve_triangular
 from sklearn.linear_model import LogisticRegression
 
 from nd_automl.learners.margins import Linear
@@ -13,9 +14,11 @@ from nd_automl.learners.training import Problem, subsample
 from nd_automl.tree.splits import Split, members
 
 _MAX_WIDTH = 300  # a Newton step is cubic in the columns
+_FEW_ROWS = 500  # or in the rows, where they are fewer
 MANY_WEIGHTS = 100_000
 _MANY_ROWS = 2000
 _FAR = 30.0  # after a step that gains more, a rough Hessian will do
+_TRACE = 0.01
 _MAX_CELLS = 20_000_000
 _SETTLED = 1.0  # after a step that gains less, the Hessian has hardly changed
 _TOLERANCE = 1e-3  # the loss that a step expects to remove; the last step takes nearly all of it
@@ -34,7 +37,8 @@ class Newton:
 
         self.grams = None
         dtype: type = np.float64
-        if problem.n_classes * problem.X.shape[1] ** 2 <= _MAX_CELLS:
+        n, d = problem.X.shape
+        if d <= _MAX_WIDTH and d < n and problem.n_classes * d**2 <= _MAX_CELLS:
             scaled = (block(own, np.float64) * np.sqrt(problem.w[own]) for own in rows)
             self.grams = np.array([part @ part.T for part in scaled])
             # Single precision is twice as fast, and enough where the columns are well scaled.
@@ -47,7 +51,8 @@ class Newton:
 
     @classmethod
     def of(cls, problem: Problem) -> "Newton | None":
-        suits = not sparse.issparse(problem.X) and problem.X.shape[1] <= _MAX_WIDTH
+        n, d = problem.X.shape
+        suits = not sparse.issparse(problem.X) and (d <= _MAX_WIDTH or n <= _FEW_ROWS)
         return cls(problem) if suits else None
 
     def fit(self, split: Split, C: float = 1.0, penalise_intercept: bool = False) -> Linear:
@@ -56,12 +61,27 @@ class Newton:
         Z = np.concatenate([self.blocks[c] for c in left + right], axis=1)
         Z[:, sum(self.blocks[c].shape[1] for c in left) :] *= -1
         w = np.concatenate([self.weights[c] for c in left + right]) if self.weights else None
-        ridge = np.full(len(Z), 1 / C)
-        ridge[-1] = 1 / C if penalise_intercept else 1e-10
-        # At the start every row has curvature 1/4, so the first Hessian is a sum over classes.
-        first = None if self.grams is None else self.grams[left + right].sum(axis=0) / 4
-        coef = _minimise(Z, w, ridge, first)
+
+        def solve(Z: np.ndarray, first: np.ndarray | None) -> np.ndarray:
+            ridge = np.full(len(Z), 1 / C)
+            ridge[-1] = 1 / C if penalise_intercept else 1e-10
+            return _minimise(Z, w, ridge, first)
+
+        if len(Z) > max(1.2 * Z.shape[1], 40) or len(Z) > _MAX_WIDTH + 1:
+            coef = _within_rows(Z, partial(solve, first=None))
+        else:
+            # At the start every row has curvature 1/4, so the first Hessian is a sum over classes.
+            coef = solve(Z, None if self.grams is None else self.grams[left + right].sum(0) / 4)
         return Linear(coef[:-1], float(coef[-1]))
+
+
+def _within_rows(Z: np.ndarray, solve: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+    """The penalty keeps the weights in the span of the rows, so solve in a basis of that span."""
+    factor, order, rank, _ = lapack.dpstrf(Z[:-1].T @ Z[:-1])
+    order, factor = order - 1, np.triu(factor[:rank])
+    reduced = solve(np.vstack([factor[:, np.argsort(order)], Z[-1]]))
+    mixture = solve_triangular(factor[:, :rank], reduced[:-1], check_finite=False)
+    return np.append(Z[:-1, order[:rank]] @ mixture, reduced[-1])
 
 
 def _minimise(
@@ -71,14 +91,15 @@ def _minimise(
     coef, margin, miss = np.zeros(d), np.zeros(n, Z.dtype), np.full(n, 0.5, Z.dtype)
     # With many rows, the same gain is a far smaller change in any one probability.
     tolerance = _TOLERANCE * (10 if Z.dtype == np.float32 else 1)
-    penalty, last_gain = np.diag(ridge), np.inf
+    penalty, last_gain, exact = np.diag(ridge), np.inf, False
     for _ in range(100):
         pull = miss if w is None else miss * w
         descent = Z @ pull - ridge * coef
         if hessian is None:
             curvature = pull * (1 - miss)
             rough = last_gain > _FAR and w is None and curvature.sum() > 8 * d
-            hessian = _hessian(Z, curvature, 4 if rough else 1)
+            rows = (Z, curvature) if exact else _telling_rows(Z, curvature)
+            hessian = _hessian(*rows, 4 if rough and not exact else 1)
         _, step, failed = lapack.dposv(hessian + penalty, descent)
         if failed:
             step = np.linalg.lstsq(hessian + penalty, descent)[0]
@@ -89,10 +110,19 @@ def _minimise(
         ridge_terms = float(step @ (ridge * coef)), float(step @ (ridge * step))
         length, margin, miss = _line_search(margin, change, w, ridge_terms, gain)
         coef = coef + length * step
+        # A step that was far too long shows that the rows left out matter, as outliers do.
+        exact |= length < 0.2
         if gain > min(_SETTLED, last_gain / 10):
             hessian = None
         last_gain = gain
     return coef
+
+
+def _telling_rows(Z: np.ndarray, curvature: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Where the sides are nearly separable, a few rows hold all but a trace of the curvature."""
+    if len(Z) > 24 and (tells := curvature > _TRACE * curvature.mean()).mean() < 0.5:
+        return Z.compress(tells, axis=1), curvature[tells]
+    return Z, curvature
 
 
 def _hessian(Z: np.ndarray, curvature: np.ndarray, stride: int) -> np.ndarray:
@@ -118,7 +148,7 @@ def _line_search(
     length, low, high = 1.0 if gain < 20 else 1.5, 0.0, np.inf
     for tries_left in reversed(range(30)):
         moved = margin + float(length) * change
-        miss = np.exp(np.minimum(moved, 80))
+        miss = np.exp(moved.clip(-40, 80))
         miss += 1
         np.reciprocal(miss, out=miss)
         descent = float(weighted @ miss) - slope - length * curve
