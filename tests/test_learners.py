@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from scipy import sparse
+from scipy.special import expit
 from scipy.stats import norm
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.gaussian_process.kernels import Matern
@@ -21,10 +22,6 @@ from tests.conftest import blobs
 
 ORACLES = {
     "stump": (Learner.of("stump"), DecisionTreeClassifier(max_depth=1)),
-    "cart": (
-        Learner.of("cart"),
-        DecisionTreeClassifier(min_impurity_decrease=1e-4, random_state=0),
-    ),
     "logistic": (
         Learner.of("logistic", C=3.0, scaling="none"),
         LogisticRegression(C=3.0, tol=1e-10),
@@ -72,13 +69,56 @@ def test_logistic_nodes_agree_on_rows_enough_for_single_precision(weighted):
         )
 
 
+def test_logistic_nodes_reach_the_optimum_beside_outliers():
+    rng = np.random.default_rng(0)
+    X, y = blobs(rows=20_000)
+    X += (rng.random(X.shape) < 2e-4) * rng.normal(0, 3000, X.shape)
+    for split in divisions(0b11111):
+        node, _ = node_on(X, y, Learner.of("logistic", scaling="none"), split)
+        miss = np.isin(y, members(split[0])) - expit(node.model.scores(X))
+        slope = X.T @ miss - node.model.coef  # of the penalised likelihood
+        assert np.abs(slope / np.linalg.norm(X, axis=0)).max() < 0.01
+
+
+# Solved within the span of the rows, which may repeat, and by scikit-learn.
+@pytest.mark.parametrize("rows, features, copies", [(60, 320, 1), (50, 150, 2), (520, 320, 1)])
 @pytest.mark.parametrize("name", ["logistic", "liblinear"])
-def test_wide_logistic_nodes_agree_too(name):
-    X, y = blobs(2, features=320)
+def test_wide_logistic_nodes_agree_too(name, rows, features, copies):
+    X, y = (np.repeat(part, copies, axis=0) for part in blobs(2, rows=rows, features=features))
     learner, oracle = ORACLES[name]
     node, training = node_on(X, y, learner, (2, 1))
     expected = oracle.fit(X, y).predict_proba(X)[:, 1]
     np.testing.assert_allclose(to_left(node, training.rows), expected, atol=0.01)
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize(
+    "settings",
+    [{}, {"max_depth": 3}, {"min_samples_leaf": 7}, {"min_impurity_decrease": 0.004}],
+    ids=str,
+)
+def test_cart_nodes_agree_with_scikit_learn(settings, seed):
+    rng = np.random.default_rng(seed)
+    X, y = blobs(rows=500, class_sep=0.5)
+    X[:, 0], X[:, 1], X[:, 2] = X[:, 0] > 0, X[:, 1].round(), 7  # binary, coarse and constant
+    weights = rng.exponential(size=500)  # so that two different cuts never tie
+    oracle = DecisionTreeClassifier(**{"min_impurity_decrease": 1e-4} | settings, random_state=0)
+    for split in [(0b00101, 0b11010), (0b00010, 0b01000)]:
+        node, training = node_on(X, y, Learner.of("cart", **settings), split, weights)
+        own = np.isin(y, members(split[0] | split[1]))
+        oracle.fit(X[own], np.isin(y[own], members(split[0])), weights[own])
+        assert len(node.model.share) == oracle.tree_.node_count
+        # Two features may part a few rows alike, and differ on new ones. Large nodes have no ties.
+        rows = X if "max_depth" in settings else X[own]
+        ours = to_left(node, Rows(rows, training.parts))
+        np.testing.assert_allclose(ours, oracle.predict_proba(rows)[:, 1], atol=1e-9)
+
+
+def test_cart_leaves_its_other_settings_to_scikit_learn():
+    X, y = blobs(2, class_sep=0.5)
+    node, training = node_on(X, y, Learner.of("cart", max_leaf_nodes=4), (2, 1))
+    expected = DecisionTreeClassifier(max_leaf_nodes=4).fit(X, y).predict_proba(X)[:, 1]
+    np.testing.assert_allclose(to_left(node, training.rows), expected, atol=1e-9)
 
 
 def test_a_stump_cuts_where_scikit_learn_does_on_values_absent_from_the_node():

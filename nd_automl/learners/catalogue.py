@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from nd_automl.learners import gaussian, kernels, logistic, network, stump, trees, tuned_svm
+from nd_automl.learners import cart, gaussian, kernels, logistic, network, stump, trees, tuned_svm
 from nd_automl.learners.specs import Learner
 from nd_automl.learners.training import Model, Problem
 
@@ -32,7 +32,7 @@ _MOMENTS = gaussian.Moments
 
 CATALOGUE: dict[str, Kind] = {
     "stump": Kind(trees.fit_stump, "none", solver=(stump.Histograms.of, stump.Histograms.fit)),
-    "cart": Kind(trees.fit_cart, "none"),
+    "cart": Kind(trees.fit_cart, "none", solver=(cart.Sorted.of, cart.Sorted.fit)),
     "logistic": Kind(
         logistic.fit_logistic, solver=(logistic.Newton.of, logistic.Newton.fit), growth=1.0
     ),

@@ -1,11 +1,13 @@
 """Fit a learner at one node, or flat."""
 
+import inspect
 import math
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
+from typing import Any
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
@@ -43,7 +45,8 @@ def _fit(training: Training, learner: Learner, split: Split | None) -> Node:
     view = training.shared(
         (scaling, kind.narrow), lambda: views.view_name(training, scaling, kind.narrow)
     )
-    if split and kind.solver and share == 1 and max_rows >= len(whole.y):
+    is_whole = share == 1 and max_rows >= len(whole.y)
+    if split and is_whole and kind.solver and settings.keys() <= _takes(kind.solver[1]):
         build, solve = kind.solver
         solver = training.shared((build, view), lambda: build(views.seen(training, view)))
         if solver is not None:
@@ -66,6 +69,12 @@ def _fit(training: Training, learner: Learner, split: Split | None) -> Node:
     with _quietly():
         model = fit(problem) if kind.probabilistic or learner.raw else fit_calibrated(fit, problem)
     return Node(model, view, columns)
+
+
+@cache
+def _takes(solve: Callable[..., Any]) -> set[str]:
+    """A shared solver may know fewer settings than the learner's general fit."""
+    return set(inspect.signature(solve).parameters)
 
 
 def _posed(whole: Problem, split: Split | None) -> Problem:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from nd_automl.learners import margins
+from nd_automl.learners.cart import Cart
 from nd_automl.learners.stump import Stump
 from nd_automl.learners.training import Model, Part, Rows
 from nd_automl.tree.splits import Split
@@ -36,6 +37,8 @@ def to_left(node: Part, rows: Rows) -> Any:
     """A node's probability of its left side, as an array or as something NumPy takes for one."""
     if isinstance(node, Node) and isinstance(node.model, Stump) and node.view:
         return node.model.proba(rows.by_column(node.view))
+    if isinstance(node, Node) and isinstance(node.model, Cart) and node.view:
+        return node.model.proba(rows[node.view])
     return margins.sigmoid(node.apply(rows))
 
 

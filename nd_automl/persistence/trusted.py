@@ -6,6 +6,7 @@ Saved models name these, so moving or renaming one needs a new format version an
 _OURS = {
     "tree.dichotomy": "NestedDichotomy",
     "learners.calibration": "Calibrated",
+    "learners.cart": "Cart",
     "learners.columns": "Columns",
     "learners.foreign": "Shares Wrapped",
     "learners.gaussian": "Quadratic TwoGaussians",

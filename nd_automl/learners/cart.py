@@ -1,0 +1,85 @@
+"""CART nodes. The rows are sorted once by every feature, which serves the tree of any split."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from nd_automl.learners.margins import TINY
+from nd_automl.learners.training import Problem
+from nd_automl.tree.splits import Split, sides
+
+_MAX_CELLS = 30_000_000  # rows times features
+
+
+@dataclass
+class Cart:
+    """A row goes to `first_child` or, if its value exceeds the threshold, to the next node."""
+
+    feature: np.ndarray
+    threshold: np.ndarray
+    first_child: np.ndarray  # 0 at a leaf
+    share: np.ndarray  # of the left side
+
+    def proba(self, X: Any) -> np.ndarray:
+        from nd_automl.learners.cart_loops import descend  # Numba is slow to import
+
+        return self.share[descend(X, self.feature, self.threshold, self.first_child)]
+
+    def scores(self, X: Any) -> np.ndarray:
+        share = self.proba(X)
+        return np.log(np.maximum(share, TINY) / np.maximum(1 - share, TINY))
+
+
+class Sorted:
+    """The table's cells, feature by feature, from the highest value down.
+
+    Cells at a feature's lowest value are left out, as totals imply them. In one-hot or count
+    columns, that is nearly all.
+    """
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
+        # The first of equally good features wins, so their order is random, as in scikit-learn.
+        self.features = np.random.default_rng(problem.seed).permutation(problem.X.shape[1])
+        cells, values, start = [], [], 0
+        for feature in self.features:
+            negated, levels = np.unique(
+                -problem.X[:, feature].astype(np.float32), return_inverse=True
+            )
+            rows = np.argsort(levels, kind="stable")[: np.count_nonzero(levels < len(negated) - 1)]
+            cells.append((start + levels[rows]) << 32 | rows)
+            values.append(-negated.astype(float))
+            start += len(negated)
+        self.cells = np.concatenate(cells)  # each is its place in `values`, and its row
+        self.values = np.concatenate(values)
+        sizes = [len(own) for own in values]
+        self.feature_of = np.repeat(self.features, sizes).astype(np.int32)
+        self.lowest = np.repeat(np.cumsum(sizes) - 1, sizes)
+
+    @classmethod
+    def of(cls, problem: Problem) -> "Sorted | None":
+        suits = not sparse.issparse(problem.X) and problem.X.size <= _MAX_CELLS
+        return cls(problem) if suits else None
+
+    def fit(
+        self,
+        split: Split,
+        min_impurity_decrease: float = 1e-4,
+        max_depth: int | None = None,
+        min_samples_leaf: int = 1,
+    ) -> Cart:
+        from nd_automl.learners.cart_loops import grow
+
+        signs = sides(split, self.problem.n_classes)[self.problem.y]
+        weights = self.problem.w * (signs != 0)
+        depth = len(signs) if max_depth is None else int(max_depth)
+        # Gini's decrease is twice the gain that the loops compare, over the total weight.
+        min_gain = float(min_impurity_decrease * weights.sum() / 2)
+        first_child, above, below, share = grow(
+            self.cells, self.lowest, weights, weights * (signs > 0), min_gain, depth,
+            int(min_samples_leaf),
+        )  # fmt: skip
+        threshold = (self.values[above] + self.values[below]) / 2
+        return Cart(self.feature_of[above], threshold, first_child, share.clip(0, 1))
