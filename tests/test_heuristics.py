@@ -1,10 +1,24 @@
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.cluster.hierarchy import linkage
 from scipy.spatial.distance import cdist, squareform
+from sklearn.tree import DecisionTreeClassifier
 
-from nd_automl import BestOfK, NestedDichotomy, NestedDichotomyClassifier, TreeSearch, score_trees
-from nd_automl.heuristics import HEURISTICS
+from nd_automl import (
+    BestOfK,
+    Learner,
+    NestedDichotomy,
+    NestedDichotomyClassifier,
+    TreeSearch,
+    exceedance,
+    score_trees,
+)
+from nd_automl.evaluation.vicinity import vicinal_rows
+from nd_automl.heuristics import HEURISTICS, Task
+from nd_automl.heuristics.criteria import criterion_for
+from nd_automl.learners import Training
+from nd_automl.model import Dataset
 from tests.conftest import blobs
 
 
@@ -90,14 +104,50 @@ def test_moves_beat_the_heuristics_and_nearly_all_random_trees():
     assert scores[0] > scores[1:].max()
 
 
-def test_the_search_gives_cart_a_tree_with_few_leaves():
-    X, y = blobs(7)
+@pytest.mark.parametrize("learner", ["cart", DecisionTreeClassifier()], ids=str)
+def test_the_search_beats_most_random_trees_on_new_rows_with_cart(learner):
+    ahead = []
+    for seed in range(3):
+        X, y = blobs(7, rows=3000, seed=seed)
+        found = tree_of(TreeSearch(200), pd.DataFrame(X[:300]).add_prefix("x"), y[:300], learner)
+        rivals = [NestedDichotomy.random(range(7), draw) for draw in range(40)]
+        held_out = [(np.arange(300), np.arange(300, 3000))]
+        scores = score_trees([found, *rivals], learner, X, y, cv=held_out)
+        ahead.append(exceedance(scores[0], scores[1:]))
+    assert np.mean(ahead) < 0.1
 
-    def size(structure):
-        model = NestedDichotomyClassifier("cart", structure, random_state=0).fit(X, y)
-        return sum(len(node.model.feature) for node in model.nodes_.nodes)
 
-    assert size(TreeSearch(400)) < min(size("ndc"), size("cbnd"))
+def test_the_search_takes_categories_gaps_weights_and_a_class_of_one_row():
+    X, y = blobs(4)
+    frame = pd.DataFrame(X).mask(X > 2.5).assign(kind=np.array(["a", "b"])[y % 2])
+    frame.columns, y[0] = frame.columns.astype(str), 4
+    weights = np.arange(len(y)) % 3 + (y == 4)
+    for learner in ("cart", "logistic"):
+        model = NestedDichotomyClassifier(learner, "search", random_state=0)
+        assert model.fit(frame, y, weights).score(frame, y) > 0.8
+
+
+def test_with_groups_the_search_validates_on_other_groups():
+    X, y = blobs(4)
+    groups = np.arange(len(y)) % 9
+    problem = Dataset.check(X, y, groups=groups).problem
+    task = Task(Training(problem), Learner("cart"), np.random.default_rng(0))
+    folds = criterion_for(task, None, "auto").evaluator.folds
+    assert len(folds) == 3
+    assert all(len(test) and not {*groups[train]} & {*groups[test]} for train, test in folds)
+
+
+def test_made_up_rows_keep_their_class_weight_and_linear_relations():
+    rng = np.random.default_rng(0)
+    y = np.repeat([0, 1, 2], [50, 30, 1])
+    X = rng.normal(size=(81, 2)) + 100 * y[:, None]
+    X = np.column_stack([X, X[:, 0] - 2 * X[:, 1], np.full(81, 7.0)])
+    problem = Dataset.check(X, y, sample_weight=y + 1.0).problem
+    made = vicinal_rows(problem, X, 810, rng)
+    assert len(np.unique(np.vstack([X, made.X]), axis=0)) == 81 + 810
+    np.testing.assert_array_equal(np.round(made.X[:, 0] / 100), made.y)
+    np.testing.assert_allclose(made.totals / 10, problem.totals)
+    np.testing.assert_allclose(made.X @ [1, -2, -1, 1], 7)
 
 
 def test_a_search_with_no_time_returns_a_heuristics_tree(data):

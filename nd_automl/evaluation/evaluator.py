@@ -31,6 +31,8 @@ def _size(value: np.ndarray | Exception) -> int:
 
 
 class Evaluator:
+    """With `made_up` rows, which are unscaled numbers, every fold is validated on those."""
+
     def __init__(
         self,
         problem: Problem,
@@ -38,17 +40,22 @@ class Evaluator:
         scorer: Scorer,
         n_jobs: int | None = None,
         cache_bytes: int = CACHE_BYTES,
+        made_up: Problem | None = None,
     ) -> None:
+        self.made_up = made_up
         self.problem = problem
         self.folds = folds
         self.scorer = scorer
-        self.workers = Workers(partial(FoldData, problem, folds), n_jobs)
+        self.workers = Workers(partial(FoldData, problem, folds, made_up), n_jobs)
         self.cache: LRUCache[Any, Any] = LRUCache(cache_bytes, _size)
         self.n_fits = 0
         # For each learner and split: the seconds to fit, and to fit and predict, one fold.
         self.seconds: dict[tuple[Learner, Split | None], tuple[float, float]] = {}
+        self.leaves: dict[tuple[Learner, Split | None], int] = {}
         bare = replace(problem, X=None)
-        self.held = [(bare if scorer.is_own else problem).take(test) for _, test in folds]
+        self.held = [
+            made_up or (bare if scorer.is_own else problem).take(test) for _, test in folds
+        ]
         self.trained = [Training(bare.take(train)) for train, _ in folds]
         self._lock = threading.RLock()  # Optuna's n_jobs runs trials in threads
 
@@ -59,6 +66,7 @@ class Evaluator:
             self.scorer,
             self.workers.n_jobs,
             self.cache.maxsize,
+            self.made_up,
         )
 
     def fetch(self, keys: Iterable[Key]) -> dict[Key, Any]:
@@ -74,6 +82,7 @@ class Evaluator:
                 else:
                     found[key] = answer.values
                     self.seconds[key[:2]] = answer.fit_seconds, answer.seconds
+                    self.leaves[key[:2]] = answer.leaves
                     self.n_fits += 1
                 if not isinstance(answer, OutOfTime):
                     self._keep(key, found[key])

@@ -10,7 +10,7 @@ from sklearn.model_selection import check_cv
 
 from nd_automl.learners.fitting import fit_node
 from nd_automl.learners.folds import Fold, make_folds
-from nd_automl.learners.nodes import to_left
+from nd_automl.learners.nodes import count_leaves, to_left
 from nd_automl.learners.specs import Learner
 from nd_automl.learners.training import Problem, Rows, Training, take
 from nd_automl.model import Dataset
@@ -30,6 +30,7 @@ class Answer(NamedTuple):
     values: np.ndarray
     fit_seconds: float
     seconds: float
+    leaves: int  # of a decision tree, and otherwise 0
 
 
 def resolve_folds(cv: Any, dataset: Dataset, shuffle: bool = True) -> list[Fold]:
@@ -69,7 +70,8 @@ def warn_of_rare_classes(dataset: Dataset, n_folds: int) -> None:
 class FoldData:
     """Each fold's training set and validation rows, made when first needed."""
 
-    def __init__(self, problem: Problem, folds: list[Fold]) -> None:
+    def __init__(self, problem: Problem, folds: list[Fold], made_up: Problem | None) -> None:
+        self.made_up = made_up
         self.problem = problem
         self.folds = folds
         self._made: dict[int, tuple[Training, Rows]] = {}
@@ -78,7 +80,12 @@ class FoldData:
         if fold not in self._made:
             train, test = self.folds[fold]
             training = Training(self.problem.take(train))
-            self._made[fold] = training, Rows(take(self.problem.X, test), training.parts)
+            if self.made_up is None:
+                rows = Rows(take(self.problem.X, test), training.parts)
+            else:
+                rows = Rows(self.made_up.X, training.parts)
+                rows.outputs["none"] = self.made_up.X  # they are numbers already
+            self._made[fold] = training, rows
         return self._made[fold]
 
     def answer(self, key: Key) -> Answer:
@@ -90,4 +97,4 @@ class FoldData:
         values = node.apply(rows) if learner.raw or split is None else to_left(node, rows)
         if isinstance(values, np.ndarray) and np.isnan(values.max()):
             raise ValueError(f"{learner} predicted NaN.")
-        return Answer(values, fitted - start, time.perf_counter() - start)
+        return Answer(values, fitted - start, time.perf_counter() - start, count_leaves(node))

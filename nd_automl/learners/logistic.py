@@ -98,8 +98,10 @@ def _minimise(
         if hessian is None:
             curvature = pull * (1 - miss)
             rough = last_gain > _FAR and w is None and curvature.sum() > 8 * d
-            rows = (Z, curvature) if exact else _telling_rows(Z, curvature)
-            hessian = _hessian(*rows, 4 if rough and not exact else 1)
+            if exact:
+                hessian = _hessian(Z, curvature, 1)
+            else:
+                hessian = _hessian(*_telling_rows(Z, curvature), 4 if rough else 1)
         _, step, failed = lapack.dposv(hessian + penalty, descent)
         if failed:
             step = np.linalg.lstsq(hessian + penalty, descent)[0]

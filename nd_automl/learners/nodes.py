@@ -4,11 +4,14 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from sklearn.tree import DecisionTreeClassifier
 
 from nd_automl.learners import margins
 from nd_automl.learners.cart import Cart
+from nd_automl.learners.foreign import Wrapped
 from nd_automl.learners.stump import Stump
 from nd_automl.learners.training import Model, Part, Rows
+from nd_automl.learners.trees import Forest
 from nd_automl.tree.splits import Split
 
 
@@ -40,6 +43,16 @@ def to_left(node: Part, rows: Rows) -> Any:
     if isinstance(node, Node) and isinstance(node.model, Cart) and node.view:
         return node.model.proba(rows[node.view])
     return margins.sigmoid(node.apply(rows))
+
+
+def count_leaves(node: Part) -> int:
+    """Of a node made of decision trees, and otherwise 0."""
+    match getattr(node, "model", None):
+        case Cart(feature=feature) | Forest(feature=feature):
+            return (len(feature) + 1) // 2
+        case Wrapped(DecisionTreeClassifier() as tree):
+            return tree.get_n_leaves()
+    return 0
 
 
 @dataclass

@@ -1,0 +1,68 @@
+"""What the tree search climbs on. docs/methods.md has the reasons."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from nd_automl.evaluation import Evaluator
+from nd_automl.evaluation.scoring import Scorer
+from nd_automl.evaluation.vicinity import vicinal_rows
+from nd_automl.heuristics.base import Task
+from nd_automl.learners import Learner
+from nd_automl.tree.splits import Tree
+
+_TREES = {"cart", "DecisionTreeClassifier"}
+_LINEAR = {"logistic", "lda", "fisher", "LogisticRegression", "LinearDiscriminantAnalysis"}
+_COPIES, _MAX_ROWS, _MAX_CELLS = 50, 20_000, 4_000_000  # of made-up rows
+_ERRORS_PER_LEAF = 0.5
+
+
+@dataclass
+class Criterion:
+    evaluator: Evaluator
+    learner: Learner
+    leaf_cost: float = 0.0
+
+    def __call__(self, trees: list[Tree]) -> list[float]:
+        scores = self.evaluator.score_trees(trees, self.learner).mean(axis=1)
+        if self.leaf_cost:
+            leaves = self.evaluator.leaves
+            scores -= [self.leaf_cost * sum(leaves[self.learner, s] for s in t) for t in trees]
+        return scores.tolist()
+
+
+def criterion_for(task: Task, scoring: Any, cv: int | str) -> Criterion:
+    problem, learner = task.training.problem, task.learner
+    n = len(problem.y)
+    if cv != "auto" or not _suits_vicinity(task):
+        repeats = 2 if n < 1000 and task.n_classes > 5 else 1
+        folds = task.folds(3, repeats) if cv == "auto" else task.folds(int(cv))
+        return Criterion(task.evaluator(folds, scoring or "neg_brier_score"), learner)
+
+    numbers = task.numbers("none")
+    size = min(_COPIES * n, _MAX_ROWS, max(_MAX_CELLS // numbers.X.shape[1], 2000))
+    evaluator = Evaluator(
+        problem if learner.estimator is None else numbers,
+        [(np.arange(n), np.arange(0))],
+        Scorer(scoring or "accuracy", np.arange(task.n_classes)),
+        task.n_jobs,
+        made_up=vicinal_rows(numbers, task.numbers("standard").X, size, task.rng),
+    )
+    # Made-up rows flatter a tree that has cut a leaf around each odd row.
+    pays = learner.name in _TREES and scoring is None
+    return Criterion(evaluator, learner, pays * _ERRORS_PER_LEAF / n)
+
+
+def _suits_vicinity(task: Task) -> bool:
+    learner, problem = task.learner, task.training.problem
+    if learner.name not in {"stump", *_TREES, *_LINEAR} or learner.flat:
+        return False
+    # A row's neighbours would be of its own group, and so say nothing of new groups.
+    if problem.groups is not None or task.shared is not None:
+        return False
+    numbers = task.numbers("none").X
+    # A user's estimator gets the table as it was given, so that must be plain numbers.
+    is_plain = learner.estimator is None or numbers.shape == np.shape(problem.X)
+    return is_plain and not sparse.issparse(numbers)
