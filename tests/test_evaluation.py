@@ -1,3 +1,5 @@
+import os
+
 import numpy as np
 import pytest
 from sklearn.linear_model import LogisticRegression
@@ -9,6 +11,7 @@ from nd_automl.evaluation import Evaluator
 from nd_automl.evaluation.scoring import Scorer
 from nd_automl.learners.folds import make_folds
 from nd_automl.model import Dataset
+from nd_automl.model.workers import Workers
 from nd_automl.tree import sampling
 from tests.conftest import blobs
 
@@ -70,3 +73,13 @@ def test_exceedance_counts_only_strictly_better_scores():
     assert exceedance(2, [1, 2, 2, 3]) == 0.25
     with pytest.raises(ValueError, match="at least one"):
         exceedance(2, [])
+
+
+def process_of(state, task):
+    return os.getpid()
+
+
+def test_only_work_that_repays_it_goes_to_other_processes():
+    workers = Workers(dict, n_jobs=2)
+    assert set(workers.map(process_of, range(8), seconds=0.001)) == {os.getpid()}
+    assert os.getpid() not in workers.map(process_of, range(8), seconds=1.0)

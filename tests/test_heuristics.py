@@ -152,3 +152,12 @@ def test_made_up_rows_keep_their_class_weight_and_linear_relations():
 
 def test_a_search_with_no_time_returns_a_heuristics_tree(data):
     assert tree_of(TreeSearch(time_budget=0), *data) == tree_of("ndc", *data)
+
+
+def test_the_search_finds_the_same_tree_with_two_jobs():
+    X, y = blobs(7)
+    one, two = (
+        NestedDichotomyClassifier("cart", TreeSearch(100), n_jobs=n, random_state=0).fit(X, y)
+        for n in (1, 2)
+    )
+    assert one.tree_ == two.tree_

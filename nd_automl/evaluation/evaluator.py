@@ -1,9 +1,12 @@
 """Scores from cached nodes. A node's fit depends only on its learner, split and fold."""
 
+import math
 import threading
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
+from statistics import median
 from typing import Any
 
 import numpy as np
@@ -57,6 +60,7 @@ class Evaluator:
             made_up or (bare if scorer.is_own else problem).take(test) for _, test in folds
         ]
         self.trained = [Training(bare.take(train)) for train, _ in folds]
+        self._pace: dict[Learner, float] = {}  # the median seconds of its latest fits
         self._lock = threading.RLock()  # Optuna's n_jobs runs trials in threads
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -74,18 +78,21 @@ class Evaluator:
         with self._lock:
             found: dict[Key, Any] = {key: self.cache.get(key) for key in keys}
             missing = [key for key, value in found.items() if value is None]
-            for key, answer in zip(
-                missing, self.workers.map(FoldData.answer, missing), strict=True
-            ):
+            expected = sum(self._pace.get(key[0], math.inf) for key in missing)
+            answers = self.workers.map(FoldData.answer, missing, expected)
+            timed: defaultdict[Learner, list[float]] = defaultdict(list)
+            for key, answer in zip(missing, answers, strict=True):
                 if isinstance(answer, Exception):
                     found[key] = answer
                 else:
                     found[key] = answer.values
                     self.seconds[key[:2]] = answer.fit_seconds, answer.seconds
                     self.leaves[key[:2]] = answer.leaves
+                    timed[key[0]].append(answer.seconds)
                     self.n_fits += 1
                 if not isinstance(answer, OutOfTime):
                     self._keep(key, found[key])
+            self._pace.update((learner, median(times)) for learner, times in timed.items())
             return found
 
     def prefetch(self, assignments: Iterable[Assignment], folds: Sequence[int]) -> None:
@@ -149,6 +156,9 @@ class Evaluator:
     def score_trees(self, trees: Sequence[Tree], learner: Learner) -> np.ndarray:
         """Scores of shape (trees, folds), with one learner at every node."""
         scores = np.empty((len(trees), len(self.folds)))
+        if len(trees) > 20 and learner not in self._pace:
+            self._pace[learner] = 0  # so one tree runs here, and shows whether workers will repay
+            self.prefetch([dict.fromkeys(trees[0], learner)], [0])
         for fold, held in enumerate(self.held):
             # Enough trees at a time to fill the workers, and few enough to bound the memory.
             step = max(1, int(self.cache.maxsize) // (16 * len(held.y) * self.problem.n_classes))

@@ -1,4 +1,4 @@
-"""Made-up rows near the training rows, for a vicinal score (Chapelle et al., 2000).
+"""Made-up rows near the training rows: their vicinity.
 
 Folds score a tree whose nodes were fitted on other rows than the final ones, and score it on few
 rows. Made-up rows score the very nodes that will be used, and there can be many of them.

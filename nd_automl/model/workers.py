@@ -18,6 +18,7 @@ from sklearn import config_context, get_config
 from nd_automl.learners import catalogue, clock
 
 _BATCHES_PER_WORKER = 4
+_CALL_SECONDS, _TASK_SECONDS = 0.02, 0.0002  # about twice what joblib and its pipes take
 _KEPT = 2  # datasets that one worker process holds at a time
 
 _resident: dict[str, Any] = {}  # in a worker: what each coordinator has sent, by token
@@ -41,11 +42,17 @@ class Workers:
     def count(self) -> int:
         return joblib.effective_n_jobs(self._jobs())
 
-    def map(self, function: Callable[[Any, Any], Any], tasks: Sequence[Any]) -> list[Any]:
-        """Results in the tasks' order. A task that raises gives its exception as its result."""
+    def map(
+        self, function: Callable[[Any, Any], Any], tasks: Sequence[Any], seconds: float = math.inf
+    ) -> list[Any]:
+        """Results in the tasks' order. A task that raises gives its exception as its result.
+
+        `seconds` is what all the tasks are expected to take. Quick ones are not worth sending.
+        """
         if not tasks:
             return []
-        if self._jobs() == 1 or self.count == 1:
+        quick = seconds < _CALL_SECONDS + _TASK_SECONDS * len(tasks) and _dask_client() is None
+        if quick or self._jobs() == 1 or self.count == 1:
             return _run(function, self.state, tasks)
         n_batches = min(len(tasks), _BATCHES_PER_WORKER * self.count)
         # Wall time, because the deadline crosses processes.
