@@ -3,6 +3,8 @@ import pandas as pd
 import pytest
 from scipy.cluster.hierarchy import linkage
 from scipy.spatial.distance import cdist, squareform
+from sklearn.metrics import accuracy_score, brier_score_loss
+from sklearn.preprocessing import scale
 from sklearn.tree import DecisionTreeClassifier
 
 from nd_automl import (
@@ -107,14 +109,14 @@ def test_moves_beat_the_heuristics_and_nearly_all_random_trees():
 @pytest.mark.parametrize("learner", ["cart", DecisionTreeClassifier()], ids=str)
 def test_the_search_beats_most_random_trees_on_new_rows_with_cart(learner):
     ahead = []
-    for seed in range(3):
+    for seed in range(6):
         X, y = blobs(7, rows=3000, seed=seed)
-        found = tree_of(TreeSearch(200), pd.DataFrame(X[:300]).add_prefix("x"), y[:300], learner)
+        found = tree_of(TreeSearch(100), pd.DataFrame(X[:300]).add_prefix("x"), y[:300], learner)
         rivals = [NestedDichotomy.random(range(7), draw) for draw in range(40)]
         held_out = [(np.arange(300), np.arange(300, 3000))]
         scores = score_trees([found, *rivals], learner, X, y, cv=held_out)
         ahead.append(exceedance(scores[0], scores[1:]))
-    assert np.mean(ahead) < 0.1
+    assert np.mean(ahead) < 0.2  # six random picks do so once in 240 times
 
 
 def test_the_search_takes_categories_gaps_weights_and_a_class_of_one_row():
@@ -143,11 +145,24 @@ def test_made_up_rows_keep_their_class_weight_and_linear_relations():
     X = rng.normal(size=(81, 2)) + 100 * y[:, None]
     X = np.column_stack([X, X[:, 0] - 2 * X[:, 1], np.full(81, 7.0)])
     problem = Dataset.check(X, y, sample_weight=y + 1.0).problem
-    made = vicinal_rows(problem, X, 810, rng)
-    assert len(np.unique(np.vstack([X, made.X]), axis=0)) == 81 + 810
-    np.testing.assert_array_equal(np.round(made.X[:, 0] / 100), made.y)
-    np.testing.assert_allclose(made.totals / 10, problem.totals)
-    np.testing.assert_allclose(made.X @ [1, -2, -1, 1], 7)
+    rows, n_real = vicinal_rows(problem, X, 810, rng)
+    np.testing.assert_array_equal(rows.X[:n_real], X)
+    assert len(np.unique(rows.X, axis=0)) == 81 + 800  # the lone row has nowhere to move
+    np.testing.assert_array_equal(np.round(rows.X[:, 0] / 100), rows.y)
+    np.testing.assert_allclose(rows.totals / 11, problem.totals)
+    np.testing.assert_allclose(rows.X @ [1, -2, -1, 1], 7)
+
+
+def test_the_default_search_finds_the_best_tree_by_its_own_score():
+    X, y = blobs(5, class_sep=0.8)
+    problem = Dataset.check(X, y, random_state=0).problem
+    rows, n = vicinal_rows(problem, scale(X), 15_000, np.random.default_rng(problem.seed))
+
+    def score(tree):
+        proba = NestedDichotomyClassifier("lda", tree).fit(X, y).predict_proba(rows.X)
+        return accuracy_score(rows.y[n:], proba[n:].argmax(axis=1)) - brier_score_loss(y, proba[:n])
+
+    assert tree_of("search", X, y) == max(NestedDichotomy.enumerate(range(5)), key=score)
 
 
 def test_a_search_with_no_time_returns_a_heuristics_tree(data):

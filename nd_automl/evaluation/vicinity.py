@@ -9,19 +9,37 @@ from dataclasses import replace
 import numpy as np
 from sklearn.neighbors import NearestNeighbors
 
+from nd_automl.evaluation.scoring import Scorer, row_brier, row_correct
 from nd_automl.learners import clock
 from nd_automl.learners.training import Problem, subsample
 
 _NEIGHBOURS = 10
-_OWN_SPREAD, _BORROWED_SPREAD = 0.4, 0.15
+_SPREAD = 0.4
+
+
+class VicinalScorer(Scorer):
+    """Accuracy on the made-up rows, less the Brier score on the real ones before them.
+
+    The first alone misjudges skewed features, and the second alone cannot see overfitting.
+    """
+
+    def __init__(self, classes: np.ndarray, n_real: int) -> None:
+        super().__init__("accuracy", classes)
+        self.n_real = n_real
+
+    def __call__(self, proba: np.ndarray, held: Problem) -> float:
+        real, made = slice(self.n_real), slice(self.n_real, None)
+        brier = row_brier(proba[:, real], held.y[real]) @ held.w[real] / held.w[real].sum()
+        correct = row_correct(proba, held.y)[made] @ held.w[made] / held.w[made].sum()
+        return float(correct - brier)
 
 
 def vicinal_rows(
     problem: Problem, scaled: np.ndarray, size: int, rng: np.random.Generator
-) -> Problem:
-    """About `size` rows. Each keeps the class and weight of the training row that it is near.
+) -> tuple[Problem, int]:
+    """At most `size` training rows followed by about `size` made-up ones, and where those begin.
 
-    A row moves only along differences between neighbours, so the features keep their scales and
+    A made-up row has the class and weight of a training row. It moves only along differences between neighbours, so the features keep their scales and
     their linear relations. Neighbours are of one class, and nearest in `scaled`.
     """
     kept = subsample(problem.y, size, problem.seed)
@@ -30,17 +48,14 @@ def vicinal_rows(
     neighbours = _neighbours(scaled[kept], problem.y)
     origins = np.repeat(np.arange(n), max(1, round(size / n)))
 
-    def step(rows: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-        near = neighbours[rows, rng.integers(_NEIGHBOURS, size=len(rows))]
-        return (X[near] - X[rows]) * lengths[:, None].astype(X.dtype)
-
-    made = X[origins] + step(origins, rng.random(len(origins)))
-    for _ in range(2):
-        made += step(origins, rng.normal(0, _OWN_SPREAD, len(origins)))
-        # A small class has too few neighbours to show how its rows vary, so borrow from anywhere.
-        anywhere = rng.integers(n, size=len(origins))
-        made += step(anywhere, rng.normal(0, _BORROWED_SPREAD, len(origins)))
-    return replace(replace(problem, X=None).take(origins), X=made)
+    made = X[origins]
+    count = len(origins)
+    # Part of the way to one neighbour, and then a little toward or away from two more.
+    for length in rng.random(count), *rng.normal(0, _SPREAD, (2, count)):
+        near = neighbours[origins, rng.integers(_NEIGHBOURS, size=count)]
+        made += (X[near] - X[origins]) * length[:, None].astype(X.dtype)
+    rows = replace(problem, X=None).take(np.concatenate([np.arange(n), origins]))
+    return replace(rows, X=np.vstack([X, made])), n
 
 
 def _neighbours(X: np.ndarray, y: np.ndarray) -> np.ndarray:

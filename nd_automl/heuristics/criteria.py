@@ -8,7 +8,7 @@ from scipy import sparse
 
 from nd_automl.evaluation import Evaluator
 from nd_automl.evaluation.scoring import Scorer
-from nd_automl.evaluation.vicinity import vicinal_rows
+from nd_automl.evaluation.vicinity import VicinalScorer, vicinal_rows
 from nd_automl.heuristics.base import Task
 from nd_automl.learners import Learner
 from nd_automl.tree.splits import Tree
@@ -43,12 +43,14 @@ def criterion_for(task: Task, scoring: Any, cv: int | str) -> Criterion:
 
     numbers = task.numbers("none")
     size = min(_COPIES * n, _MAX_ROWS, max(_MAX_CELLS // numbers.X.shape[1], 2000))
+    rows, n_real = vicinal_rows(numbers, task.numbers("standard").X, size, task.rng)
+    classes = np.arange(task.n_classes)
     evaluator = Evaluator(
         problem if learner.estimator is None else numbers,
         [(np.arange(n), np.arange(0))],
-        Scorer(scoring or "accuracy", np.arange(task.n_classes)),
+        Scorer(scoring, classes) if scoring else VicinalScorer(classes, n_real),
         task.n_jobs,
-        made_up=vicinal_rows(numbers, task.numbers("standard").X, size, task.rng),
+        made_up=rows,
     )
     # Made-up rows flatter a tree that has cut a leaf around each odd row.
     pays = learner.name in _TREES and scoring is None

@@ -26,7 +26,8 @@ class TreeSearch(Heuristic):
 
     Parameters
     ----------
-    max_fits : the budget, in node fits over all folds.
+    max_fits : the budget, in node fits over all folds. By default 100 for each class and fold,
+        but at least 1,000 for each fold and at most 3,000 in all.
     time_budget : seconds after which the best tree so far is returned.
     scoring : what to climb on. By default, the score that led to the best accuracy.
     cv : a number of folds, or "auto": made-up rows near the training rows for stumps, CART and
@@ -35,7 +36,7 @@ class TreeSearch(Heuristic):
 
     def __init__(
         self,
-        max_fits: int = 3000,
+        max_fits: int | None = None,
         time_budget: float | None = None,
         scoring: Any = None,
         cv: int | str = "auto",
@@ -52,7 +53,7 @@ class TreeSearch(Heuristic):
         with contextlib.suppress(clock.OutOfTime, Spent), clock.limit(seconds):
             criterion = criterion_for(task, self.scoring, self.cv)
             evaluator = criterion.evaluator
-            climb = Climb(criterion, task.rng, self.max_fits // len(evaluator.folds))
+            climb = Climb(criterion, task.rng, self._max_nodes(task, len(evaluator.folds)))
             scores = climb.scores  # it fills these until a budget stops it
             climb.best_of([first])
             if exact.count_splits(task.n_classes) <= climb.max_nodes:
@@ -65,3 +66,8 @@ class TreeSearch(Heuristic):
                 climb.best_of([start.build(task)])
             climb.run()
         return max(scores, key=scores.__getitem__, default=first)
+
+    def _max_nodes(self, task: Task, n_folds: int) -> int:
+        if self.max_fits is not None:
+            return self.max_fits // n_folds
+        return min(max(1000, 100 * task.n_classes), 3000 // n_folds)
