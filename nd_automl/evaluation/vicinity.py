@@ -39,8 +39,9 @@ def vicinal_rows(
 ) -> tuple[Problem, int]:
     """At most `size` training rows followed by about `size` made-up ones, and where those begin.
 
-    A made-up row has the class and weight of a training row. It moves only along differences between neighbours, so the features keep their scales and
-    their linear relations. Neighbours are of one class, and nearest in `scaled`.
+    A made-up row has the class and weight of a training row. It moves only along differences
+    between neighbours, so the features keep their scales and their linear relations. Neighbours
+    are of one class, and nearest in `scaled`.
     """
     kept = subsample(problem.y, size, problem.seed)
     problem = problem.take(kept)
