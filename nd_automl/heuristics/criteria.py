@@ -45,16 +45,17 @@ def criterion_for(task: Task, scoring: Any, cv: int | str) -> Criterion:
     size = min(_COPIES * n, _MAX_ROWS, max(_MAX_CELLS // numbers.X.shape[1], 2000))
     rows, n_real = vicinal_rows(numbers, task.numbers("standard").X, size, task.rng)
     classes = np.arange(task.n_classes)
-    evaluator = Evaluator(
-        problem if learner.estimator is None else numbers,
-        [(np.arange(n), np.arange(0))],
-        Scorer(scoring, classes) if scoring else VicinalScorer(classes, n_real),
-        task.n_jobs,
-        made_up=rows,
-    )
-    # Made-up rows flatter a tree that has cut a leaf around each odd row.
-    pays = learner.name in _TREES and scoring is None
-    return Criterion(evaluator, learner, pays * _ERRORS_PER_LEAF / n)
+    scorer, leaf_cost = Scorer(scoring or "accuracy", classes), 0.0
+    if learner.name in _TREES:
+        # A decision tree learns its training rows by heart, so its size stands in for their score.
+        rows = rows.take(np.arange(n_real, len(rows.y)))
+        leaf_cost = 0.0 if scoring else _ERRORS_PER_LEAF / n
+    elif not scoring:
+        scorer = VicinalScorer(classes, n_real)
+    given = problem if learner.estimator is None else numbers
+    one_fit = [(np.arange(n), np.arange(0))]
+    evaluator = Evaluator(given, one_fit, scorer, task.n_jobs, made_up=rows)
+    return Criterion(evaluator, learner, leaf_cost)
 
 
 def _suits_vicinity(task: Task) -> bool:
