@@ -1,4 +1,7 @@
-"""The protocol of Melnikov and Hüllermeier (2018): their eight methods and our search."""
+"""The protocol of Melnikov and Hüllermeier (2018): their eight methods and our search.
+
+A cell has three parts, each recorded alone, so that one can be measured again without the others.
+"""
 
 import time
 from dataclasses import replace
@@ -6,12 +9,13 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from benchmarks import datasets, ledger
-from nd_automl import ACND, CBND, NDC, RPND, BestOfK, Learner, TreeSearch, exceedance
+from nd_automl import ACND, CBND, NDC, RPND, BestOfK, Learner, TreeSearch
 from nd_automl.evaluation import Evaluator
 from nd_automl.evaluation.scoring import Scorer
-from nd_automl.heuristics import Task
+from nd_automl.heuristics import Heuristic, Task
 from nd_automl.learners import Training
 from nd_automl.learners.folds import make_folds
 from nd_automl.model import Dataset, Recipe
@@ -22,7 +26,7 @@ LEARNERS = {
     "logistic": Learner.of("logistic", scaling="none", penalise_intercept=True),
     "cart": Learner.of("cart"),
 }
-METHODS = {
+HEURISTICS = {
     "CBND": CBND(),
     "ACND": ACND(max_rows=3000),
     "NDC": NDC(),
@@ -31,51 +35,62 @@ METHODS = {
     "Bo50": BestOfK(50),
     "BBo10": BestOfK(10, biased=True),
     "BBo50": BestOfK(50, biased=True),
-    "search": TreeSearch(),
 }
-_SECONDS_FOR_RANDOM_TREES = 10  # 200 of them are always scored, and up to 1,000 within this time
+_DEAR_SECONDS = 8  # after these, no further 200 random trees are begun
 
 
-def measure(name: str, learner_name: str, folder: Path | None) -> dict:
-    start, learner = time.perf_counter(), LEARNERS[learner_name]
-    dataset = Dataset.check(*datasets.load(name, folder), random_state=0)
-    problem, scorer = dataset.problem, Scorer("accuracy", dataset.classes)
-    outer = Evaluator(problem, make_folds(problem.y, None, 10, 0), scorer)
+def outer_folds(X: pd.DataFrame, y: np.ndarray, seed: int = 0) -> Evaluator:
+    dataset = Dataset.check(X, y, random_state=seed)
+    folds = make_folds(dataset.problem.y, None, 10, seed)
+    return Evaluator(dataset.problem, folds, Scorer("accuracy", dataset.classes))
 
-    rng, random = np.random.default_rng(0), []
-    while len(random) < 1000:
-        trees = [sampling.uniform(problem.n_classes, rng) for _ in range(200)]
-        random += outer.score_trees(trees, learner).mean(axis=1).tolist()
-        if time.perf_counter() - start > _SECONDS_FOR_RANDOM_TREES / 2:
-            break
 
-    scores = {method: [] for method in METHODS}
+def random_trees(outer: Evaluator, learner: Learner) -> list[float]:
+    start, rng, scores = time.perf_counter(), np.random.default_rng(0), []
+    while len(scores) < 1000 and time.perf_counter() - start < _DEAR_SECONDS:
+        trees = [sampling.uniform(outer.problem.n_classes, rng) for _ in range(200)]
+        scores += outer.score_trees(trees, learner).mean(axis=1).round(6).tolist()
+    return scores
+
+
+def accuracies(methods: dict[str, Heuristic], outer: Evaluator, learner: Learner) -> dict:
+    scores = {method: [] for method in methods}
     for fold, (train, _) in enumerate(outer.folds):
-        task = Task(Training(problem.take(train)), learner, rng)
+        task = Task(Training(outer.problem.take(train)), learner, np.random.default_rng(0))
         inner = task.evaluator(task.folds(3), "accuracy")  # one cache for all Best-of-K
-        for method, heuristic in METHODS.items():
-            own = replace(task, rng=np.random.default_rng([1, fold]))
-            tree = heuristic.tree_for(replace(own, shared=inner if "Bo" in method else None))
-            scores[method].append(outer.score(Recipe.shared(tree, learner), fold))
-    accuracy = {method: float(np.mean(values)) for method, values in scores.items()}
-    return {
-        "seconds": round(time.perf_counter() - start),
-        "random_trees": len(random),
-        # The margin keeps rounding from breaking ties.
-        "exceedance": {m: exceedance(a + 1e-12, random) for m, a in accuracy.items()},
-        "accuracy": {m: round(a, 5) for m, a in accuracy.items()},
-        "percentiles": np.percentile(random, np.arange(101)).round(4).tolist(),
-    }
+        for method, heuristic in methods.items():
+            shared = inner if isinstance(heuristic, BestOfK) else None
+            own = replace(task, rng=np.random.default_rng([1, fold]), shared=shared)
+            scores[method].append(
+                outer.score(Recipe.shared(heuristic.tree_for(own), learner), fold)
+            )
+    return {method: float(np.mean(values).round(6)) for method, values in scores.items()}
+
+
+PARTS = {
+    "random": random_trees,
+    "heuristics": partial(accuracies, HEURISTICS),
+    "search": partial(accuracies, {"search": TreeSearch()}),
+}
+
+
+def measure(name: str, learner: str, part: str, folder: Path | None) -> dict:
+    start = time.perf_counter()
+    accuracy = PARTS[part](outer_folds(*datasets.load(name, folder)), LEARNERS[learner])
+    return {"seconds": round(time.perf_counter() - start), "accuracy": accuracy}
 
 
 def main() -> None:
     options = ledger.parser(__doc__)
     options.add_argument("--learners", nargs="+", default=list(LEARNERS))
+    options.add_argument("--parts", nargs="+", default=list(PARTS))
     args = options.parse_args()
     book = ledger.Ledger(args.results / "melnikov.jsonl")
     for learner in args.learners:
         for name in args.datasets or datasets.OPENML_IDS:
-            book.once(partial(measure, name, learner, args.data), dataset=name, learner=learner)
+            for part in args.parts:
+                cell = {"dataset": name, "learner": learner, "part": part}
+                book.once(partial(measure, name, learner, part, args.data), **cell)
 
 
 if __name__ == "__main__":

@@ -20,7 +20,11 @@ from threadpoolctl import threadpool_limits
 from benchmarks import datasets, ledger
 from nd_automl import NestedDichotomy, score_trees
 
-ORACLES = {"stump": DecisionTreeClassifier(max_depth=1), "logistic": LogisticRegression()}
+ORACLES = {
+    "stump": DecisionTreeClassifier(max_depth=1),
+    "logistic": LogisticRegression(),
+    "cart": DecisionTreeClassifier(min_impurity_decrease=1e-4),
+}
 # The number of trees, and how many of them each loop is timed on in each turn.
 SIZES = {"pendigits": (1000, 12), "letter": (200, 2), "mfeat-factors": (200, 3)}
 CACHE_BYTES = 64 * 2**20
@@ -65,6 +69,7 @@ def timed(function, *args, **options) -> tuple[float, object]:
 def against_loops(name: str, learner: str, folder: Path | None) -> dict:
     count, sample = SIZES[name]
     trees, X, y = prepare(name, folder, count)
+    score_trees(trees[:1], learner, X, y)  # loads the compiled loops
     seconds, gaps = [], []
     for turn in range(2):
         some = slice(turn * sample, (turn + 1) * sample)

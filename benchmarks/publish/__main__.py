@@ -1,42 +1,17 @@
 """Write the measured tables and pictures into the docs, between their `<!-- NAME -->` marks."""
 
 import re
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from benchmarks import datasets, ledger
+from benchmarks import datasets
+from benchmarks.publish import melnikov
+from benchmarks.publish.common import DOCS, markdown, paper, results
 from nd_automl import NestedDichotomy
-from nd_automl.report.plots import BLUE, RED, mark_methods
+from nd_automl.report.plots import BLUE, RED
 from nd_automl.tree import drawing
-
-DOCS = Path(__file__).parents[1] / "docs"
-LEARNERS = ["stump", "logistic", "cart"]
-
-
-def results(name: str) -> pd.DataFrame:
-    return ledger.Ledger(ledger.RESULTS / f"{name}.jsonl").frame()
-
-
-def paper(name: str) -> pd.DataFrame:
-    return pd.read_csv(Path(__file__).parent / "papers" / f"{name}.csv", comment="#")
-
-
-def markdown(table: pd.DataFrame, digits: int = 3) -> str:
-    def cell(value: object) -> str:
-        return (
-            "–"
-            if pd.isna(value)
-            else f"{value:.{digits}f}"
-            if isinstance(value, float)
-            else str(value)
-        )
-
-    rows = [[table.index.name or "", *table.columns], ["---"] * (table.shape[1] + 1)]
-    rows += [list(row) for row in table.astype(object).itertuples()]
-    return "\n".join("| " + " | ".join(map(cell, row)) + " |" for row in rows)
 
 
 def automl() -> dict[str, str]:
@@ -81,62 +56,6 @@ def automl() -> dict[str, str]:
         "losses": markdown(shown),
         "hosts": markdown(loss.reindex(columns=hosts).dropna(how="all")),
     }
-
-
-def melnikov() -> dict[str, str]:
-    cells = results("melnikov").set_index(["learner", "dataset"]).sort_index()
-    ours = {v: pd.DataFrame(cells[v].tolist(), cells.index) for v in ("exceedance", "accuracy")}
-    printed = paper("melnikov2018").set_index(["learner", "dataset", "heuristic"])
-    theirs = {v: printed[v].unstack().loc[cells.index] for v in ours}
-
-    def means(value: str) -> pd.DataFrame:
-        rows = {}
-        for learner in LEARNERS:
-            rows[f"{learner}, {len(cells.loc[learner])} datasets"] = ours[value].loc[learner].mean()
-            rows[f"{learner}, paper"] = theirs[value].loc[learner].mean()
-        return pd.DataFrame(rows).T[ours[value].columns]
-
-    def duel(table: pd.DataFrame, a: str, b: str) -> str:
-        return "/".join(str((np.sign(table[b] - table[a]) == sign).sum()) for sign in (1, 0, -1))
-
-    panels = []
-    for learner in LEARNERS:
-        own, other = ours["exceedance"].loc[learner], theirs["exceedance"].loc[learner]
-        panel = pd.DataFrame({
-            b: {
-                a: duel(own, a, b) + (f" ({duel(other, a, b)})" if a in other else "")
-                for a in own if a != b
-            }
-            for b in own.columns[:-1]
-        })  # fmt: skip
-        panels.append(markdown(panel.reindex(own.columns).rename_axis(learner)))
-
-    gaps = (ours["accuracy"]["NDC"] - theirs["accuracy"]["NDC"]).round(3)
-    far = gaps[gaps.abs() > 0.03]
-    lacking = {n: sorted(set(datasets.OPENML_IDS) - set(cells.loc[n].index)) for n in LEARNERS}
-    _distributions(cells)
-    return {
-        "exceedance": markdown(means("exceedance")),
-        "accuracy": markdown(means("accuracy")),
-        "panels": "\n\n".join(panels),
-        "ndc": f"NDC is within 0.03 of the paper in {len(gaps) - len(far)} of {len(gaps)} cells.\n"
-        + "The others are "
-        + ", ".join(f"{name} with {learner} ({gap:+})" for (learner, name), gap in far.items())
-        + ".",
-        "not run": "\n".join(
-            f"- {n}: {', '.join(names) or 'none'}" for n, names in lacking.items()
-        ),
-    }
-
-
-def _distributions(cells: pd.DataFrame) -> None:
-    figure = Figure(figsize=(11, 3.6), layout="constrained")
-    for ax, learner in zip(figure.subplots(1, 3), LEARNERS, strict=True):
-        cell = cells.loc[learner, "mfeat-morphological"]
-        heights = ax.hist(cell["percentiles"], bins=14, density=True, color="#ccd6e2")[0]
-        mark_methods(ax, cell["accuracy"], heights.max())
-        ax.set(title=learner, xlabel="Accuracy", yticks=[])
-    figure.savefig(DOCS / "pictures" / "distributions.png", dpi=100)
 
 
 def rajan() -> dict[str, str]:
@@ -235,7 +154,7 @@ def large_and_whole() -> dict[str, str]:
 
 
 def main() -> None:
-    tables = automl() | melnikov() | rajan() | methods() | speed() | large_and_whole()
+    tables = automl() | melnikov.tables() | rajan() | methods() | speed() | large_and_whole()
     for page in DOCS.glob("*.md"):
         marked = r"(?s)<!-- ([\w ]+) -->.*?<!-- end -->"
         filled = re.sub(

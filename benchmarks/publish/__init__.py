@@ -1,0 +1,1 @@
+"""From the recorded results to the tables and pictures of the docs."""
