@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from nd_automl.learners.margins import TINY
+from nd_automl.learners.margins import from_proba
 from nd_automl.learners.training import Problem
 from nd_automl.tree.splits import Split, sides
 
@@ -29,7 +29,7 @@ class Cart:
 
     def scores(self, X: Any) -> np.ndarray:
         share = self.proba(X)
-        return np.log(np.maximum(share, TINY) / np.maximum(1 - share, TINY))
+        return from_proba(np.column_stack([1 - share, share]))
 
 
 class Sorted:
@@ -42,9 +42,9 @@ class Sorted:
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
         # The first of equally good features wins, so their order is random, as in scikit-learn.
-        self.features = np.random.default_rng(problem.seed).permutation(problem.X.shape[1])
+        features = np.random.default_rng(problem.seed).permutation(problem.X.shape[1])
         cells, values, start = [], [], 0
-        for feature in self.features:
+        for feature in features:
             negated, levels = np.unique(
                 -problem.X[:, feature].astype(np.float32), return_inverse=True
             )
@@ -55,7 +55,7 @@ class Sorted:
         self.cells = np.concatenate(cells)  # each is its place in `values`, and its row
         self.values = np.concatenate(values)
         sizes = [len(own) for own in values]
-        self.feature_of = np.repeat(self.features, sizes).astype(np.int32)
+        self.feature_of = np.repeat(features, sizes).astype(np.int32)
         self.lowest = np.repeat(np.cumsum(sizes) - 1, sizes)
 
     @classmethod
