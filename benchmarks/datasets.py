@@ -1,4 +1,4 @@
-"""The 27 datasets of Melnikov and Hüllermeier (2018), from a folder or from OpenML.
+"""The 27 datasets of Melnikov and Hüllermeier (2018), and tables of text, codes and dates.
 
 Nothing here imports nd_automl, because the peers run it in environments of their own.
 """
@@ -64,3 +64,14 @@ def holdout(y: np.ndarray, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
         rows = rng.permutation(np.flatnonzero(y == label))
         test[rows[: round(0.3 * len(rows))]] = True
     return rng.permutation(np.flatnonzero(~test)), np.flatnonzero(test)
+
+
+def table_names(folder: Path) -> list[str]:
+    return list(json.loads((folder / "index.json").read_text()))
+
+
+def load_table(name: str, folder: Path) -> tuple[pd.DataFrame, np.ndarray, int]:
+    """A table as pandas types it, its labels, and how many of its first rows are for training."""
+    entry = json.loads((folder / "index.json").read_text())[name]
+    X = pd.read_csv(folder / entry["file"], parse_dates=entry["dates"])
+    return X, X.pop("class").to_numpy(dtype=str), entry["train_rows"]

@@ -2,12 +2,16 @@
 
 import pickle
 import tempfile
+import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+
+from benchmarks import linear
 
 
 class Fitted(NamedTuple):
@@ -23,14 +27,21 @@ def flaml(X: pd.DataFrame, y: np.ndarray, seconds: float, with_nd: bool = False)
         from nd_automl.plugins.flaml import register
 
         register(automl)
+    # FLAML refuses a table that is only text, so there it gets the baseline's TF-IDF.
+    only_text = all(linear.is_text(column) for _, column in X.items())
+    encode = linear.encoder(X).fit(X).transform if only_text else lambda rows: rows
     automl.fit(
-        X, y, task="classification", metric="log_loss", time_budget=seconds, n_jobs=1, seed=0,
-        verbose=0,
+        encode(X), y, task="classification", metric="log_loss", time_budget=seconds, n_jobs=1,
+        seed=0, verbose=0,
     )  # fmt: skip
-    return Fitted(automl.predict_proba, lambda: len(pickle.dumps(automl.model)))
+    return Fitted(
+        lambda rows: automl.predict_proba(encode(rows)), lambda: len(pickle.dumps(automl.model))
+    )
 
 
-def autogluon(X: pd.DataFrame, y: np.ndarray, seconds: float, with_nd: bool = False) -> Fitted:
+def autogluon(
+    X: pd.DataFrame, y: np.ndarray, seconds: float, with_nd: bool = False, bagged: bool = True
+) -> Fitted:
     from autogluon.tabular import TabularPredictor
     from autogluon.tabular.configs.hyperparameter_configs import get_hyperparameter_config
 
@@ -40,12 +51,14 @@ def autogluon(X: pd.DataFrame, y: np.ndarray, seconds: float, with_nd: bool = Fa
         from nd_automl.plugins.autogluon import NDModel
 
         models[NDModel] = {}
+    # With hundreds of classes, five folds can leave it no model, and it drops the rare classes.
+    rare = {} if bagged else {"label_count_threshold": 2}
     folder = tempfile.TemporaryDirectory()
     predictor = TabularPredictor(
         label="class", problem_type="multiclass", eval_metric="log_loss", path=folder.name,
-        verbosity=0,
+        verbosity=0, learner_kwargs=rare,
     ).fit(
-        X.assign(**{"class": y}), time_limit=seconds, hyperparameters=models, num_bag_folds=5,
+        X.assign(**{"class": y}), time_limit=seconds, hyperparameters=models, num_bag_folds=5 * bagged,
         num_cpus=1, ag_args_ensemble={"fold_fitting_strategy": "sequential_local"},
     )  # fmt: skip
     predictor.delete_models(models_to_keep="best", dry_run=False)
@@ -57,6 +70,11 @@ def autogluon(X: pd.DataFrame, y: np.ndarray, seconds: float, with_nd: bool = Fa
     )
 
 
+def logistic(X: pd.DataFrame, y: np.ndarray, seconds: float) -> Fitted:
+    model = linear.fit(X, y, seconds)
+    return Fitted(model.predict_proba, lambda: len(pickle.dumps(model)))
+
+
 def ours(X: pd.DataFrame, y: np.ndarray, seconds: float, mode: str) -> Fitted:
     from nd_automl import AutoNDClassifier
 
@@ -65,8 +83,37 @@ def ours(X: pd.DataFrame, y: np.ndarray, seconds: float, mode: str) -> Fitted:
 
 
 def fit(system: str, X: pd.DataFrame, y: np.ndarray, seconds: float) -> Fitted:
-    peers = {"flaml": flaml, "autogluon": autogluon}
+    peers = {
+        "flaml": flaml,
+        "autogluon": autogluon,
+        "autogluon-single": partial(autogluon, bagged=False),
+    }
     name, _, addition = system.partition("+")
     if name in peers:
         return peers[name](X, y, seconds, with_nd=addition == "nd")
-    return ours(X, y, seconds, system)
+    return logistic(X, y, seconds) if system == "logistic" else ours(X, y, seconds, system)
+
+
+def measure(
+    system: str,
+    X: pd.DataFrame,
+    labels: np.ndarray,
+    train: np.ndarray,
+    test: np.ndarray,
+    seconds: float,
+) -> dict:
+    y = np.unique(labels, return_inverse=True)[1]
+    start, cpu_start = time.perf_counter(), time.process_time()
+    model = fit(system, X.iloc[train].reset_index(drop=True), y[train], seconds)
+    fitted, cpu_fitted = time.perf_counter(), time.process_time()
+    proba = np.asarray(model.predict_proba(X.iloc[test]))
+    predict_seconds = time.perf_counter() - fitted
+    truth = proba[np.arange(len(test)), y[test]]
+    return {
+        "log_loss": round(float(-np.log(truth.clip(1e-15)).mean()), 5),
+        "accuracy": round(float((proba.argmax(axis=1) == y[test]).mean()), 5),
+        "fit_seconds": round(fitted - start, 1),
+        "cpu_seconds": round(cpu_fitted - cpu_start, 1),  # shows whether the core was shared
+        "predict_ms_per_1000": round(1e6 * predict_seconds / len(test), 1),
+        "megabytes": round(model.size() / 1e6, 2),
+    }

@@ -60,7 +60,7 @@ def test_separating_features_keep_their_column_names():
     root, inner = findings.separating_features(
         NestedDichotomyClassifier("lda", "(0,(1,2))").fit(X, y), X, y
     )
-    assert root[0] == {"name": "size", "auc": 1.0, "higher": "right"}
+    assert root[0] == {"name": "size", "auc": pytest.approx(1, abs=0.01), "higher": "right"}
     assert inner[0] == {"name": "colour = blue", "auc": 1.0, "higher": "right"}
 
 

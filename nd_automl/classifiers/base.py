@@ -1,5 +1,6 @@
 """The checks on X and y that all our estimators share."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -8,11 +9,12 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from nd_automl.model.dataset import Dataset, check_features
+from nd_automl.model.dataset import Dataset, check_features, warn_of_left_out
 
 
 class Classifier(ClassifierMixin, BaseEstimator):
     class_weight: Any
+    column_kinds: Any
     random_state: Any
 
     def _check_training(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> Dataset:
@@ -22,13 +24,23 @@ class Classifier(ClassifierMixin, BaseEstimator):
             sample_weight=sample_weight,
             groups=groups,
             class_weight=self.class_weight,
+            column_kinds=self.column_kinds,
             random_state=self.random_state,
         )
         X = dataset.problem.X
         validate_data(self, X, skip_check_array=True)
         self._columns = [str(name) for name in X.columns] if isinstance(X, pd.DataFrame) else None
         self.classes_, self.seed_ = dataset.classes, dataset.problem.seed
+        self.column_kinds_ = dataset.named_kinds
+        if self._reads_columns():
+            warn_of_left_out(dataset, self.column_kinds)
         return dataset
+
+    def _reads_columns(self) -> bool:
+        """Whether a catalogue learner is used. A user's estimator gets X as it is."""
+        given = getattr(self, "estimator", None)
+        each = given.values() if isinstance(given, Mapping) else [given]
+        return not all(hasattr(estimator, "fit") for estimator in each)
 
     def _check_rows(self, X: Any) -> Any:
         check_is_fitted(self)

@@ -36,6 +36,7 @@ class ECOCClassifier(Classifier):
         *,
         decoding: str = "loss",
         class_weight: Any = None,
+        column_kinds: Any = None,
         n_jobs: int | None = None,
         random_state: Any = None,
     ) -> None:
@@ -43,6 +44,7 @@ class ECOCClassifier(Classifier):
         self.code = code
         self.decoding = decoding
         self.class_weight = class_weight
+        self.column_kinds = column_kinds
         self.n_jobs = n_jobs
         self.random_state = random_state
 

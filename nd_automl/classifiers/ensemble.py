@@ -30,6 +30,7 @@ class NestedDichotomyEnsemble(ProbabilisticClassifier):
         n_estimators: int = 10,
         *,
         class_weight: Any = None,
+        column_kinds: Any = None,
         n_jobs: int | None = None,
         random_state: Any = None,
     ) -> None:
@@ -37,6 +38,7 @@ class NestedDichotomyEnsemble(ProbabilisticClassifier):
         self.structure = structure
         self.n_estimators = n_estimators
         self.class_weight = class_weight
+        self.column_kinds = column_kinds
         self.n_jobs = n_jobs
         self.random_state = random_state
 

@@ -8,7 +8,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from nd_automl.classifiers.base import ProbabilisticClassifier
 from nd_automl.classifiers.structure import labels_of
-from nd_automl.model import Recipe, inference
+from nd_automl.model import Recipe, clues, inference
 from nd_automl.tree import drawing
 from nd_automl.tree.splits import children, members, walk
 
@@ -20,6 +20,7 @@ class TreeClassifier(ProbabilisticClassifier):
     leaves_: list[Any]  # `classes_`, and any leaf of a given tree that had no rows
     leaf_rows_: np.ndarray
     node_scores_: list[dict[str, float]]  # for each split; empty unless it was validated
+    clues_: clues.Clues | None = None  # only a table of named or typed columns has them
 
     def _leaf_proba(self, X: Any) -> np.ndarray:
         """Probabilities of shape (leaves, rows)."""
@@ -41,9 +42,14 @@ class TreeClassifier(ProbabilisticClassifier):
         return [named[group] for group in groups]
 
     def explain(self, row: Any) -> pd.DataFrame:
-        """One row's path to its predicted class, with each node's probability."""
+        """One row's path to its predicted class, with each node's probability.
+
+        `clues` holds the row's words and values that are most typical of the chosen side.
+        """
         if isinstance(row, pd.Series):
             row = row.to_frame().T.infer_objects()
+        elif isinstance(row, str):
+            row = [row]
         elif np.ndim(row) == 1:
             row = [list(row)]
         proba = self._leaf_proba(row)
@@ -57,17 +63,19 @@ class TreeClassifier(ProbabilisticClassifier):
                 "probability": masses[side][0] / masses[sum(split)][0],
                 "cumulative": masses[side][0],
             }
+            | ({"clues": self.clues_.of_row(row, side, sum(split) - side)} if self.clues_ else {})
             for split, side in inference.path_to(self.recipe_.tree, 1 << int(proba.argmax()))
         ])  # fmt: skip
 
     def node_table(self) -> pd.DataFrame:
-        """A row for each node, from the root down: its sides, learner, rows and scores."""
-        return pd.DataFrame(self._node_records().values())
+        """A row for each node, from the root down: its sides, learner, rows, scores and clues."""
+        table = pd.DataFrame(self.node_records().values())
+        return table.assign(clues=[*self._clue_texts().values()]) if self.clues_ else table
 
     def node_notes(self) -> dict[int, str]:
         """A few words on each node, by its group, for the drawings."""
         notes = {}
-        for group, node in self._node_records().items():
+        for group, node in self.node_records().items():
             notes[group] = f"{node['learner']} · {node['rows']:,} rows"
             if "accuracy" in node:
                 notes[group] += (
@@ -77,28 +85,36 @@ class TreeClassifier(ProbabilisticClassifier):
 
     def hard_nodes(self) -> frozenset[int]:
         """The groups of the few nodes that hold well over their share of the validation loss."""
-        shares = {g: node.get("loss_share", 0.0) for g, node in self._node_records().items()}
+        shares = {g: node.get("loss_share", 0.0) for g, node in self.node_records().items()}
         worst = sorted(shares, key=shares.__getitem__, reverse=True)[: max(1, len(shares) // 5)]
         return frozenset(group for group in worst if shares[group] > 1.5 / len(shares))
 
     def describe(self) -> str:
-        """The tree as text, with each node's learner, rows and validation score."""
+        """The tree as text, with each node's learner, rows, validation score and clues."""
         notes = self.node_notes()
+        notes |= {g: f"{notes[g]} · {text}" for g, text in self._clue_texts().items() if text}
         return drawing.text(self.recipe_.tree, self.leaves_, notes)
 
-    def _node_records(self) -> dict[int, dict[str, Any]]:
+    def _clue_texts(self) -> dict[int, str]:
+        found, below = self.clues_, children(self.recipe_.tree)
+        groups = (group for group, _ in walk(self.recipe_.tree) if group in below)
+        return {group: clues.as_text(found.at(below[group])) for group in groups} if found else {}
+
+    def node_records(self) -> dict[int, dict[str, Any]]:
+        """The rows of `node_table` without their clues, by group."""
         check_is_fitted(self)
         tree, specs = self.recipe_.tree, self.recipe_.assignment
         below, scores = children(tree), dict(zip(tree, self.node_scores_, strict=False))
+        words = {spec: (spec.family, str(spec)) for spec in set(specs.values())}
         return {
             group: {
                 "depth": depth,
                 "left": labels_of(below[group][0], self.leaves_),
                 "right": labels_of(below[group][1], self.leaves_),
-                "learner": specs[below[group]].family,
+                "learner": words[specs[below[group]]][0],
                 "rows": int(self.leaf_rows_[members(group)].sum()),
                 **scores.get(below[group], {}),
-                "settings": str(specs[below[group]]),
+                "settings": words[specs[below[group]]][1],
             }
             for group, depth in walk(tree)
             if group in below

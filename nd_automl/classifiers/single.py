@@ -9,6 +9,7 @@ from nd_automl.classifiers import structure as structures
 from nd_automl.classifiers.readable import TreeClassifier
 from nd_automl.learners import Blend
 from nd_automl.model import Recipe, fit_nodes, inference
+from nd_automl.model.clues import Clues
 from nd_automl.tree import NestedDichotomy
 
 _RULES = {"probabilistic": inference.chain_rule, "deterministic": inference.one_path}
@@ -24,6 +25,7 @@ class NestedDichotomyClassifier(TreeClassifier):
     structure : a `NestedDichotomy`, its Newick text, a heuristic, or a heuristic's name.
     inference : "probabilistic" for the chain rule, or "deterministic" to follow one path.
     class_weight : "balanced", or weights by label.
+    column_kinds : kinds by column name, where the guess is wrong, such as {"title": "text"}.
     prior_power : divides the probabilities by the classes' training shares to this power.
     n_jobs : processes that fit the nodes.
     random_state : seeds the heuristic, and every learner that has no seed of its own.
@@ -32,6 +34,7 @@ class NestedDichotomyClassifier(TreeClassifier):
     ----------
     tree_ : the fitted `NestedDichotomy`.
     classes_ : the labels, in the order of `predict_proba`'s columns.
+    column_kinds_ : the kind of each column that is not a number.
 
     Examples
     --------
@@ -52,6 +55,7 @@ class NestedDichotomyClassifier(TreeClassifier):
         *,
         inference: str = "probabilistic",
         class_weight: Any = None,
+        column_kinds: Any = None,
         prior_power: float = 0.0,
         n_jobs: int | None = None,
         random_state: Any = None,
@@ -60,6 +64,7 @@ class NestedDichotomyClassifier(TreeClassifier):
         self.structure = structure
         self.inference = inference
         self.class_weight = class_weight
+        self.column_kinds = column_kinds
         self.prior_power = prior_power
         self.n_jobs = n_jobs
         self.random_state = random_state
@@ -97,9 +102,13 @@ class NestedDichotomyClassifier(TreeClassifier):
         self.leaf_rows_ = np.bincount(dataset.problem.y, minlength=len(leaves))
         self.leaf_weights_ = dataset.problem.totals
         self.node_scores_ = []
+        is_table = dataset.problem.kinds is not None and self._reads_columns()
+        self.clues_ = Clues.fit(dataset.problem) if is_table else None
         return self
 
     def _leaf_proba(self, X: Any) -> np.ndarray:
         X = self._check_rows(X)
-        proba = self.nodes_.infer(X, partial(_RULES[self.inference], self.recipe_.tree))
+        proba = self.nodes_.from_flat(X) if self.inference == "probabilistic" else None
+        if proba is None:
+            proba = self.nodes_.infer(X, partial(_RULES[self.inference], self.recipe_.tree))
         return inference.correct_priors(proba, self.leaf_weights_, self.recipe_.prior_power)

@@ -21,6 +21,7 @@ def _reading(command: argparse.ArgumentParser, training: bool) -> None:
         add("--drop", **repeated, help="leave a column out (repeatable)")
         add("--keep", **repeated, help="use a column that looks like an identifier (repeatable)")
         add("--categorical", **repeated, help="treat a column as categories (repeatable)")
+        add("--text", **repeated, help="treat a column as text (repeatable)")
     add("--encoding", help="the text encoding, such as cp1252")
     add("--delimiter", metavar="CHAR", help="what parts the cells; \\t for a tab")
     add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark: . or ,")

@@ -15,6 +15,7 @@ def run(args: Namespace) -> None:
         args.learner,
         cv=args.cv,
         groups=table.groups,
+        column_kinds=table.schema.column_kinds,
         n_random_trees=args.random_trees,
         n_jobs=args.jobs,
         verbose=True,

@@ -33,10 +33,10 @@ def run(args: Namespace) -> int:
     budget = Budget(seconds, args.trials)
     load_space(args.space)  # mistakes in the options come to light before any folder is made
     Scorer(args.scoring, np.arange(2))
-    table = reading.training_table(args)
-    train, test = _split(table, args)
     name = re.sub(r"\W+", "-", Path(args.data.rpartition(":")[2]).name.partition(".")[0])
     folder = RunFolder(args.out or f"nd-run-{name}")
+    table = reading.training_table(args, free_text=folder.first_format() > 1)
+    train, test = _split(table, args)
     # A database may hold many runs' studies, so each gets a name of its own.
     tag = hashlib.sha256(bytes(folder.path.resolve())).hexdigest()[:6]
     with (
@@ -52,11 +52,18 @@ def run(args: Namespace) -> int:
             storage=args.storage or folder.journal,
             study_name=folder.settings()["study"],
             callbacks=[DashboardCallback(folder.artifacts)],
+            column_kinds=table.schema.column_kinds,
             n_jobs=args.jobs,
             verbose=1,
             random_state=args.seed,
         )
-        dataset = Dataset.check(train.X, train.y, groups=train.groups, random_state=args.seed)
+        dataset = Dataset.check(
+            train.X,
+            train.y,
+            groups=train.groups,
+            random_state=args.seed,
+            column_kinds=model.column_kinds,
+        )
         refits = [len(train.y)] * 2 + [len(table.y)] * (args.test is None)
         search = Search(model, dataset, budget, refits).run()
         with _finishing():
@@ -89,7 +96,7 @@ def _split(table: Table, args: Namespace) -> tuple[Table, Table]:
             raise ValueError(f"No label in {args.test} is one of DATA's classes.")
         say("\n".join([*test.notes, f"Testing on the {len(test.y):,} rows of {args.test}."]))
         return table, test
-    problem = Dataset.check(table.X, table.y, groups=table.groups).problem
+    problem = Dataset.check(np.zeros((len(table.y), 1)), table.y, groups=table.groups).problem
     held = np.zeros(len(problem.y), dtype=bool)
     for _, rows in make_folds(problem.y, problem.groups, 5, args.seed)[:1]:
         held[rows] = True

@@ -9,6 +9,7 @@ import pandas as pd
 
 from nd_automl.cli import reading
 from nd_automl.cli.output import cell, say, show
+from nd_automl.columns.kinds import TEXT
 from nd_automl.persistence import RunFolder, load, read_recipe
 from nd_automl.persistence.atomic import write_whole
 from nd_automl.tables import Schema
@@ -21,7 +22,8 @@ def run(args: Namespace) -> None:
         raise ValueError(f"{args.run} was not written by nd-automl fit. Use nd_automl.load.")
     RunFolder(args.run).protect(args.out, args.data)
     schema, options = Schema(**stored), reading.options(args)
-    if len(schema.kinds) == 1 and " " in next(iter(schema.kinds)) and schema.had_header:
+    (name, kind), *others = schema.kinds.items()
+    if not others and (kind == TEXT or (" " in name and schema.had_header)):
         options.spaces_part_cells = False  # a file of one column has no delimiter to find
     cells = read_cells(args.data, options)
     X = schema.features(schema.named(cells, options), options)
@@ -63,4 +65,5 @@ def _explain(model: Any, X: pd.DataFrame, number: int) -> None:
     show("  node   path")
     for step in model.explain(X.iloc[[number - 1]]).itertuples():
         chosen, other = (printable(", ".join(side), 60) for side in (step.chosen, step.other))
-        show(f"{step.probability:6.3f} {step.cumulative:6.3f}  {chosen}  (not {other})")
+        clues = f"  {printable(step.clues, 200)}" if getattr(step, "clues", "") else ""
+        show(f"{step.probability:6.3f} {step.cumulative:6.3f}  {chosen}  (not {other}){clues}")

@@ -12,8 +12,8 @@ def options(args: Namespace) -> Options:
     return Options(**{name: getattr(args, name) for name in names if hasattr(args, name)})
 
 
-def training_table(args: Namespace) -> Table:
+def training_table(args: Namespace, free_text: bool = True) -> Table:
     """Read DATA, and say what was understood."""
-    table = read_for_training(args.data, options(args))
+    table = read_for_training(args.data, dataclasses.replace(options(args), free_text=free_text))
     say("\n".join(table.notes))
     return table

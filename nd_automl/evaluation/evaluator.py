@@ -54,6 +54,7 @@ class Evaluator:
         self.n_fits = 0
         # For each learner and split: the seconds to fit, and to fit and predict, one fold.
         self.seconds: dict[tuple[Learner, Split | None], tuple[float, float]] = {}
+        self.view_seconds: dict[Learner, float] = {}  # the most on one fold
         self.leaves: dict[tuple[Learner, Split | None], int] = {}
         bare = replace(problem, X=None)
         self.held = [
@@ -88,12 +89,20 @@ class Evaluator:
                     found[key] = answer.values
                     self.seconds[key[:2]] = answer.fit_seconds, answer.seconds
                     self.leaves[key[:2]] = answer.leaves
+                    if answer.view_seconds:
+                        self._note_view(key[0], answer.view_seconds)
                     timed[key[0]].append(answer.seconds)
                     self.n_fits += 1
                 if not isinstance(answer, OutOfTime):
                     self._keep(key, found[key])
             self._pace.update((learner, median(times)) for learner, times in timed.items())
             return found
+
+    def prepare(self, learner: Learner) -> Training:
+        """The first fold's training set, with the view that this learner takes."""
+        with self._lock:
+            self._note_view(learner, self.workers.state.prepare(learner, 0))
+            return self.workers.state[0][0]
 
     def prefetch(self, assignments: Iterable[Assignment], folds: Sequence[int]) -> None:
         """Fit all that these need in one batch, so that many workers are busy at once."""
@@ -168,6 +177,9 @@ class Evaluator:
                 for number, tree in enumerate(batch, start):
                     scores[number, fold] = self.scorer(inference.chain_rule(tree, to_left), held)
         return scores
+
+    def _note_view(self, learner: Learner, seconds: float) -> None:
+        self.view_seconds[learner] = max(seconds, self.view_seconds.get(learner, 0.0))
 
     def _values(self, keys: Sequence[Key]) -> dict[Key, np.ndarray]:
         found = self.fetch(keys)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.model_selection import check_cv
 
-from nd_automl.learners.fitting import fit_node
+from nd_automl.learners.fitting import fit_node, prepare_view
 from nd_automl.learners.folds import Fold, make_folds
 from nd_automl.learners.nodes import count_leaves, to_left
 from nd_automl.learners.specs import Learner
@@ -31,6 +31,7 @@ class Answer(NamedTuple):
     fit_seconds: float
     seconds: float
     leaves: int  # of a decision tree, and otherwise 0
+    view_seconds: float  # spent before the others, on a view that no earlier fit had needed
 
 
 def resolve_folds(cv: Any, dataset: Dataset, shuffle: bool = True) -> list[Fold]:
@@ -75,6 +76,7 @@ class FoldData:
         self.problem = problem
         self.folds = folds
         self._made: dict[int, tuple[Training, Rows]] = {}
+        self._prepared: set[tuple[Learner, int]] = set()
 
     def __getitem__(self, fold: int) -> tuple[Training, Rows]:
         if fold not in self._made:
@@ -88,13 +90,25 @@ class FoldData:
             self._made[fold] = training, rows
         return self._made[fold]
 
+    def prepare(self, learner: Learner, fold: int) -> float:
+        """Put a fold's rows through the learner's view, and return the seconds that took."""
+        if learner.estimator is not None or (learner, fold) in self._prepared:
+            return 0.0
+        (training, rows), start = self[fold], time.perf_counter()
+        rows[prepare_view(training, learner)]
+        self._prepared.add((learner, fold))
+        return time.perf_counter() - start
+
     def answer(self, key: Key) -> Answer:
         learner, split, fold = key
         training, rows = self[fold]
+        viewing = self.prepare(learner, fold)
         start = time.perf_counter()
         node = fit_node(training, learner, split)
         fitted = time.perf_counter()
         values = node.apply(rows) if learner.raw or split is None else to_left(node, rows)
         if isinstance(values, np.ndarray) and np.isnan(values.max()):
             raise ValueError(f"{learner} predicted NaN.")
-        return Answer(values, fitted - start, time.perf_counter() - start, count_leaves(node))
+        return Answer(
+            values, fitted - start, time.perf_counter() - start, count_leaves(node), viewing
+        )

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import entr, expit
 
 from nd_automl.heuristics.base import Heuristic, Task
-from nd_automl.learners import clock, views
+from nd_automl.learners import clock, screening
 from nd_automl.learners.gaussian import Moments, shrunk, solve
 from nd_automl.tree.splits import Tree, grow
 
@@ -27,7 +27,7 @@ class BHC(Heuristic):
     def build(self, task: Task) -> Tree:
         problem = task.numbers("standard", narrow=True)
         width = min(150, int((_MAX_CELLS / task.n_classes) ** 0.5))
-        moments = Moments(replace(problem, X=problem.X[:, views.best_columns(problem, width)]))
+        moments = Moments(replace(problem, X=problem.X[:, screening.best_columns(problem, width)]))
 
         def divide(classes: list[int]) -> list[int]:
             starts = task.rng.permutation(len(classes))[: self.n_starts]

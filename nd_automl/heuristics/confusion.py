@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from nd_automl.evaluation import Evaluator
-from nd_automl.heuristics.acnd import upgma
 from nd_automl.heuristics.base import Heuristic, Task
 from nd_automl.learners.specs import Source
+from nd_automl.tree import clustering
 from nd_automl.tree.splits import Tree
 
 
@@ -25,5 +25,4 @@ def confusion_tree(evaluator: Evaluator, flat: Source) -> Tree:
     for fold, held in enumerate(evaluator.held):
         # The root lets near misses speak too, where the model is nearly always right.
         np.add.at(mass, held.y, (np.exp(evaluator.log_proba(flat, fold) / 2) * held.w).T)
-    shares = mass / mass.sum(axis=1, keepdims=True).clip(1e-300)
-    return upgma(-(shares + shares.T), np.ones(k))
+    return clustering.from_confusions(mass, np.arange(k), np.random.default_rng(0))

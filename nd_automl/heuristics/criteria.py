@@ -11,6 +11,8 @@ from nd_automl.evaluation.scoring import Scorer
 from nd_automl.evaluation.vicinity import VicinalScorer, vicinal_rows
 from nd_automl.heuristics.base import Task
 from nd_automl.learners import Learner
+from nd_automl.learners.fitting import view_name
+from nd_automl.learners.layouts import Layout
 from nd_automl.tree.splits import Tree
 
 _TREES = {"cart", "DecisionTreeClassifier"}
@@ -64,6 +66,9 @@ def _suits_vicinity(task: Task) -> bool:
         return False
     # A row's neighbours would be of its own group, and so say nothing of new groups.
     if problem.groups is not None or task.shared is not None:
+        return False
+    # The made-up rows exist only in the dense view.
+    if learner.estimator is None and view_name(Layout.of(task.training), learner) != "dense":
         return False
     numbers = task.numbers("none").X
     # A user's estimator gets the table as it was given, so that must be plain numbers.

@@ -1,6 +1,5 @@
-"""From the user's table to numbers: gaps are filled, and categories are one-hot."""
+"""The plain part of a table as numbers: gaps are filled, and small categories are one-hot."""
 
-from collections import Counter
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -8,142 +7,90 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from nd_automl.columns import kinds, values
 from nd_automl.learners.training import Problem, Rows
 
-MAX_LEVELS = 100
 _LARGE = 20_000_000  # cells, above which single precision saves more than it costs
-_NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty"}
-_DATES = {"datetime64", "datetime", "date"}
-_GAP = "(missing)"
 
 
 @dataclass
 class Columns:
-    """Numbers first, then a flag for each number column with gaps, then the categories."""
+    """Numbers, dates and vectors first, then a flag for each with gaps, then the categories."""
 
     numeric: list[int]
-    means: np.ndarray
-    gappy: list[int]  # positions in `numeric`
+    means: np.ndarray  # of the numbers, the dates and the vectors' entries
+    gappy: list[int]  # positions in `means`
     levels: list[tuple[int, list[str]]]
     dtype: str
     stays_sparse: bool
+    dates: tuple[int, ...] = ()
+    vectors: tuple[tuple[int, int], ...] = ()  # each one's position and width
 
     @classmethod
     def fit(cls, problem: Problem) -> Self:
-        X = _table(problem.X)
+        X, own = values.as_table(problem.X), problem.kinds
         n, d = X.shape
-        dtype = "float32" if n * d > _LARGE and not sparse.issparse(X) else "float64"
+        dates = tuple(kinds.positions(own, kinds.DATE))
+        # Dates lose their low digits in single precision.
+        dtype = "float32" if n * d > _LARGE and not (sparse.issparse(X) or dates) else "float64"
         if sparse.issparse(X) and (d > 1000 or n * d > _LARGE):
             return cls([], np.zeros(0), [], [], dtype, stays_sparse=True)
-        numeric, levels = list(range(d)), []
-        if isinstance(X, pd.DataFrame):
-            numeric = [j for j in range(d) if is_numeric(X.iloc[:, j])]
-            levels = [(j, _levels(X.iloc[:, j])) for j in sorted(set(range(d)) - set(numeric))]
-            # Dates and counters lose their low digits in single precision.
-            dtype = "float64" if any(t.kind in "mM" for t in X.dtypes) else dtype
-        values = _numbers(X, numeric, dtype)
-        gaps = np.isnan(values)
-        gappy = np.flatnonzero(gaps.any(axis=0))
-        means = np.zeros(len(numeric))
-        for j in range(len(numeric)) if n * d <= _LARGE else gappy:
-            if (known := ~gaps[:, j]).any():
-                means[j] = np.average(values[known, j], weights=problem.w[known])
-        if n * d > _LARGE:
-            means = np.where(gaps.any(axis=0), means, values.mean(axis=0, dtype=float))
-        return cls(numeric, means, gappy.tolist(), levels, dtype, stays_sparse=False)
+        numeric = list(range(d)) if own is None else kinds.positions(own, kinds.NUMBER)
+        levels = [
+            (j, found.index.tolist())
+            for j in kinds.positions(own, kinds.CATEGORY)
+            if len(found := values.level_counts(values.column_at(X, j))) <= kinds.FEW_LEVELS
+        ]
+        vectors = tuple(
+            (j, len(known.iloc[0]))
+            for j in kinds.positions(own, kinds.VECTOR)
+            if len(known := values.column_at(X, j).dropna())
+        )
+        fitted = cls(numeric, np.zeros(0), [], levels, dtype, False, dates, vectors)
+        numbers = fitted._numbers(X)
+        gaps, w = np.isnan(numbers), problem.w.astype(dtype)
+        fitted.gappy = np.flatnonzero(gaps.any(axis=0)).tolist()
+        fitted.means = (w @ numbers / problem.w.sum()).astype(float)
+        for j in fitted.gappy:
+            known = ~gaps[:, j]
+            fitted.means[j] = np.average(numbers[known, j], weights=w[known]) if known.any() else 0
+        return fitted
+
+    @property
+    def n_numbers(self) -> int:
+        """The outputs that come before the categories."""
+        return len(self.means) + len(self.gappy)
 
     def apply(self, rows: Rows) -> Any:
-        X = _table(rows.X)
+        X = values.as_table(rows.X)
         if self.stays_sparse:
             matrix = sparse.csr_matrix(X, dtype=float, copy=True)
             matrix.data[np.isnan(matrix.data)] = 0
             return matrix
-        values = _numbers(X, self.numeric, self.dtype)
-        gaps = np.isnan(values)
+        numbers = self._numbers(X)
+        gaps = np.isnan(numbers)
         if gaps.any():
-            values = np.where(gaps, self.means.astype(self.dtype), values)
-        blocks = [values, gaps[:, self.gappy]]
+            numbers = np.where(gaps, self.means.astype(self.dtype), numbers)
+        blocks = [numbers, gaps[:, self.gappy]]
         for j, levels in self.levels:
-            codes, names = factorize(X.iloc[:, j] if hasattr(X, "iloc") else pd.Series(X[:, j]))
+            codes, names = values.factorize(values.column_at(X, j))
             place = {name: i for i, name in enumerate(levels)}
             found = np.array([place.get(name, -1) for name in names])[codes]
             blocks.append(found[:, None] == np.arange(len(levels)))
-        blocks = [block for block in blocks if block.shape[1]] or [np.zeros((len(values), 1))]
+        blocks = [block for block in blocks if block.shape[1]] or [np.zeros((len(numbers), 1))]
         joined = blocks[0] if len(blocks) == 1 else np.hstack(blocks)
         return np.ascontiguousarray(joined, dtype=self.dtype)
 
-    def names(self, columns: list[str]) -> list[str]:
-        """A name for each output, given the names of the inputs."""
-        if self.stays_sparse:
-            return columns
-        return (
-            [columns[j] for j in self.numeric]
-            + [f"{columns[self.numeric[j]]} = {_GAP}" for j in self.gappy]
-            + [f"{columns[j]} = {level}" for j, levels in self.levels for level in levels]
-        ) or ["(nothing)"]
-
-
-def is_numeric(column: pd.Series) -> bool:
-    if isinstance(column.dtype, pd.CategoricalDtype):
-        return False
-    return column.dtype.kind in "biufmM" or pd.api.types.infer_dtype(column) in _NUMBERS | _DATES
-
-
-def _table(X: Any) -> Any:
-    if isinstance(X, pd.DataFrame) or sparse.issparse(X):
-        return X
-    if isinstance(X, np.ndarray) and X.dtype.kind in "biuf":
-        return X
-    return pd.DataFrame(X)
-
-
-def _numbers(X: Any, positions: list[int], dtype: str) -> np.ndarray:
-    if isinstance(X, pd.DataFrame):
-        values = np.empty((len(X), len(positions)), dtype)
-        for i, j in enumerate(positions):
-            values[:, i] = as_number(X.iloc[:, j])
-    else:
-        X = X.toarray() if sparse.issparse(X) else X
-        values = np.asarray(X if len(positions) == X.shape[1] else X[:, positions], dtype)
-    if np.isinf(values).any():
-        j = positions[np.isinf(values).any(axis=0).argmax()]
-        name = X.columns[j] if isinstance(X, pd.DataFrame) else j
-        raise ValueError(f"Column {name!r} holds infinity. Use NaN for a missing value.")
-    return values
-
-
-def as_number(column: pd.Series) -> np.ndarray:
-    if column.dtype.kind == "m":
-        column = column.dt.total_seconds()
-    elif column.dtype.kind == "M" or pd.api.types.infer_dtype(column) in _DATES:
-        since = pd.to_datetime(column, utc=True) - pd.Timestamp("2000-01-01", tz="UTC")
-        column = since.dt.total_seconds() / 86400
-    try:
-        return column.to_numpy(dtype=float, na_value=np.nan)
-    except (TypeError, ValueError) as error:
-        raise ValueError(f"Column {column.name!r} held numbers in training: {error}") from None
-
-
-def factorize(column: pd.Series) -> tuple[np.ndarray, list[str]]:
-    """Codes, and the text of each. A gap has code -1, which picks the last name."""
-    try:
-        codes, values = pd.factorize(column)
-    except TypeError as error:
-        rule = "each argument must be a string, a number or a date"
-        raise TypeError(f"In column {column.name!r}, {rule}: {error}") from None
-    # One gap turns a column of integers into floats, and 1.0 is still the category 1.
-    whole = (int(v) if isinstance(v, float) and v.is_integer() else v for v in values.tolist())
-    return codes, [*map(str, whole), _GAP]
-
-
-def _levels(column: pd.Series) -> list[str]:
-    codes, names = factorize(column)
-    counts: Counter[str] = Counter()
-    for name, count in zip(
-        names, np.bincount(codes % len(names), minlength=len(names)), strict=True
-    ):
-        counts[name] += count
-    ranked = sorted(+counts, key=lambda name: (-counts[name], name))
-    if len(ranked) > MAX_LEVELS:
-        ranked = [name for name in ranked[:MAX_LEVELS] if counts[name] > 1]
-    return sorted(ranked)
+    def _numbers(self, X: Any) -> np.ndarray:
+        blocks = [
+            values.as_numbers(X, self.numeric, self.dtype),
+            *(values.as_days(values.column_at(X, j))[:, None] for j in self.dates),
+            *(values.as_vectors(values.column_at(X, j), width) for j, width in self.vectors),
+        ]
+        numbers = blocks[0] if len(blocks) == 1 else np.hstack(blocks, dtype=self.dtype)
+        if np.isinf(numbers).any():
+            sources = [*self.numeric, *self.dates, *(j for j, n in self.vectors for _ in range(n))]
+            j = sources[np.isinf(numbers).any(axis=0).argmax()]
+            name = X.columns[j] if isinstance(X, pd.DataFrame) else j
+            raise ValueError(f"Column {name!r} holds infinity. Use NaN for a missing value.")
+        return numbers

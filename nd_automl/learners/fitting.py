@@ -12,10 +12,12 @@ from typing import Any
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from nd_automl.learners import clock, views
+from nd_automl.learners import clock, screening, views
 from nd_automl.learners.calibration import fit_calibrated
 from nd_automl.learners.catalogue import kind_of
 from nd_automl.learners.foreign import fit_foreign
+from nd_automl.learners.layouts import Layout, view_key
+from nd_automl.learners.nested import fit_nested
 from nd_automl.learners.nodes import Default, Flat, Node
 from nd_automl.learners.specs import Learner
 from nd_automl.learners.training import Part, Problem, Training, subsample
@@ -23,8 +25,10 @@ from nd_automl.tree.splits import Split
 
 
 def fit_node(training: Training, learner: Learner, split: Split | None) -> Part:
-    """The node for a split or, with no split, the flat model."""
+    """The node for a split or, with no split, the multi-class model."""
     clock.check()
+    if split is None and learner.n_trees:
+        return fit_nested(training, learner.n_trees, partial(fit_node, training, learner.at_nodes))
     if split is None:
         present = training.problem.totals > 0
         return Flat(_fit(training, learner, None) if present.sum() > 1 else None, present)
@@ -32,21 +36,45 @@ def fit_node(training: Training, learner: Learner, split: Split | None) -> Part:
     return _fit(training, learner, split) if margin is None else Default(margin)
 
 
+def view_name(layout: Layout, learner: Learner) -> str:
+    """Which of the views a catalogue learner takes. To ask for a scaling is to ask for dense."""
+    kind, settings = kind_of(learner.name), dict(learner.settings)
+    scaled = settings.get("scaling", kind.scaling) != views.PLAIN
+    usual = "dense" if kind.view == "codes" and scaled and not kind.factory else kind.view
+    return settings.get("view", (layout.is_mixed and scaled and kind.mixed_view) or usual)
+
+
+def prepare_view(training: Training, learner: Learner) -> str:
+    """Fit the view that a catalogue learner takes, and return its key."""
+
+    def fit() -> str:
+        kind, name = kind_of(learner.name), view_name(Layout.of(training), learner)
+        scaling = dict(learner.settings).get("scaling", kind.scaling)
+        key = view_key(training, name, scaling, kind.narrow)
+        training.rows[key]
+        return key
+
+    return training.shared(learner, fit)
+
+
 def _fit(training: Training, learner: Learner, split: Split | None) -> Node:
     whole = training.problem
     if learner.estimator is not None:
         return Node(fit_foreign(learner.estimator, _posed(whole, split), whole, learner.raw), None)
 
-    # Three settings are common to all catalogue learners.
-    kind, settings = kind_of(learner.name), dict(learner.settings)
-    scaling = settings.pop("scaling", kind.scaling)
+    kind, view = kind_of(learner.name), prepare_view(training, learner)
+    settings = {name: value for name, value in learner.settings if name not in ("scaling", "view")}
     share = settings.pop("features", 1.0)
     max_rows = min(settings.pop("max_rows", math.inf), kind.most_rows)
-    view = training.shared(
-        (scaling, kind.narrow), lambda: views.view_name(training, scaling, kind.narrow)
-    )
+    calibrated = kind.probabilistic or learner.raw
     is_whole = share == 1 and max_rows >= len(whole.y)
-    if split and is_whole and kind.solver and settings.keys() <= _takes(kind.solver[1]):
+    if (
+        split
+        and is_whole
+        and calibrated
+        and kind.solver
+        and settings.keys() <= _takes(kind.solver[1])
+    ):
         build, solve = kind.solver
         solver = training.shared((build, view), lambda: build(views.seen(training, view)))
         if solver is not None:
@@ -57,7 +85,12 @@ def _fit(training: Training, learner: Learner, split: Split | None) -> Node:
         spared = 10 * problem.n_classes if max_rows == kind.most_rows else 0
         problem = problem.take(subsample(problem.y, int(max_rows) - spared, problem.seed))
     if share < 1:
-        columns = views.best_columns(problem, math.ceil(share * problem.X.shape[1]))
+        width = Layout.of(training).shape("dense")[0]  # before any narrowing
+        columns = (
+            screening.best_columns(problem, math.ceil(share * problem.X.shape[1]))
+            if share
+            else screening.significant_columns(problem, max(width, problem.X.shape[1]))
+        )
         problem = replace(problem, X=problem.X[:, columns])
     if kind.factory is not None:
         whole = views.seen(training, view)
@@ -67,7 +100,7 @@ def _fit(training: Training, learner: Learner, split: Split | None) -> Node:
     assert kind.fit is not None
     fit = partial(kind.fit, **settings)
     with _quietly():
-        model = fit(problem) if kind.probabilistic or learner.raw else fit_calibrated(fit, problem)
+        model = fit(problem) if calibrated else fit_calibrated(fit, problem)
     return Node(model, view, columns)
 
 

@@ -9,12 +9,13 @@ import numpy as np
 from scipy import linalg, sparse
 from sklearn.metrics.pairwise import euclidean_distances
 from sklearn.neighbors import NearestNeighbors
+from sklearn.preprocessing import normalize
 from sklearn.svm import SVC
 
 from nd_automl.learners import clock
 from nd_automl.learners.margins import as_scores, from_proba
+from nd_automl.learners.screening import variances
 from nd_automl.learners.training import Problem
-from nd_automl.learners.views import variances
 
 _BLOCK = 1_000_000  # kernel entries computed at a time
 MAX_RIDGE_ROWS = 8000
@@ -101,6 +102,34 @@ class Neighbours:
         return from_proba(votes, floor=0.2 / count / votes.shape[1])
 
 
+@dataclass
+class CosineNeighbours:
+    by_column: Any  # the training rows at length 1, transposed
+    y: np.ndarray
+    weights: np.ndarray
+    n_neighbors: int
+    sharpness: float
+
+    def scores(self, X: Any) -> np.ndarray:
+        X, n, k = _unit_rows(X), len(self.y), self.y.max() + 1
+        count, step = min(self.n_neighbors, n), max(1, _BLOCK // n)
+        votes = np.zeros((X.shape[0], k))
+        for start in range(0, X.shape[0], step):
+            clock.check()
+            cosines = (X[start : start + step] @ self.by_column).toarray()
+            nearest = np.argpartition(cosines, n - count, axis=1)[:, n - count :]
+            say = np.exp(
+                self.sharpness * (np.take_along_axis(cosines, nearest, 1) - 1.0), dtype=float
+            )
+            rows = np.arange(start, start + len(say))[:, None]
+            np.add.at(votes, (rows, self.y[nearest]), say * self.weights[nearest])
+        return from_proba(votes / votes.sum(axis=1, keepdims=True), floor=0.5 / count / k)
+
+
+def _unit_rows(X: Any) -> sparse.csr_matrix:
+    return normalize(sparse.csr_matrix(X, dtype=np.float32))
+
+
 def absolute_gamma(problem: Problem, gamma: float) -> float:
     """`gamma` is relative to the rows' total variance, so one range suits all data."""
     return gamma / (float(variances(problem).sum()) or 1.0)
@@ -152,3 +181,11 @@ def fit_kernel_ridge(problem: Problem, alpha: float = 0.01, gamma: float = 1.0) 
 
 def fit_knn(problem: Problem, n_neighbors: int = 10) -> Neighbours:
     return Neighbours(problem.X, problem.y, problem.w, n_neighbors)
+
+
+def fit_cosine_knn(
+    problem: Problem, n_neighbors: int = 30, sharpness: float = 10.0
+) -> CosineNeighbours:
+    """A neighbour's vote is e to the power of `sharpness` times its cosine."""
+    by_column = _unit_rows(problem.X).T.tocsr()
+    return CosineNeighbours(by_column, problem.y, problem.w, n_neighbors, sharpness)

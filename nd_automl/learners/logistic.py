@@ -10,6 +10,7 @@ from scipy.linalg import lapack, solve_triangular
 from sklearn.linear_model import LogisticRegression
 
 from nd_automl.learners.margins import Linear
+from nd_automl.learners.sparse_linear import Dual, SparseLinear, fit_sparse_linear
 from nd_automl.learners.training import Problem, subsample
 from nd_automl.tree.splits import Split, members
 
@@ -49,12 +50,6 @@ class Newton:
         weighted = [] if problem.weights is None else rows
         self.weights: list[np.ndarray] = [problem.w[own].astype(dtype) for own in weighted]
 
-    @classmethod
-    def of(cls, problem: Problem) -> "Newton | None":
-        n, d = problem.X.shape
-        suits = not sparse.issparse(problem.X) and (d <= _MAX_WIDTH or n <= _FEW_ROWS)
-        return cls(problem) if suits else None
-
     def fit(self, split: Split, C: float = 1.0, penalise_intercept: bool = False) -> Linear:
         left, right = members(split[0]), members(split[1])
         # With the right side's rows negated, every row wants a large margin.
@@ -73,6 +68,21 @@ class Newton:
             # At the start every row has curvature 1/4, so the first Hessian is a sum over classes.
             coef = solve(Z, None if self.grams is None else self.grams[left + right].sum(0) / 4)
         return Linear(coef[:-1], float(coef[-1]))
+
+
+def solver_for(problem: Problem) -> Newton | Dual | None:
+    n, d = problem.X.shape
+    if sparse.issparse(problem.X):
+        return Dual(problem)
+    return Newton(problem) if d <= _MAX_WIDTH or n <= _FEW_ROWS else None
+
+
+def fit_split(
+    solver: Newton | Dual, split: Split, C: float = 1.0, penalise_intercept: bool = False
+) -> Linear | SparseLinear:
+    if isinstance(solver, Dual):
+        return solver.fit(split, C, "logistic")
+    return solver.fit(split, C, penalise_intercept)
 
 
 def _within_rows(Z: np.ndarray, solve: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
@@ -162,14 +172,17 @@ def _line_search(
     return length, moved, miss
 
 
-def fit_logistic(problem: Problem, C: float = 1.0, penalise_intercept: bool = False) -> Linear:
-    """Any problem that the shared solver does not take: flat, wide, sparse or a subset."""
+def fit_logistic(
+    problem: Problem, C: float = 1.0, penalise_intercept: bool = False
+) -> Linear | SparseLinear:
+    """Any problem that the shared solver does not take: flat, wide or a subset."""
+    if sparse.issparse(problem.X):
+        return fit_sparse_linear(problem, C, "logistic")
     binary = problem.n_classes == 2
-    if binary and (solver := Newton.of(problem)):
-        return solver.fit((0b10, 0b01), C, penalise_intercept)
+    if binary and (solver := solver_for(problem)):
+        return fit_split(solver, (0b10, 0b01), C, penalise_intercept)
     if binary and penalise_intercept:  # as the weight of a constant column
-        stack = partial(sparse.hstack, format="csr") if sparse.issparse(problem.X) else np.hstack
-        problem = replace(problem, X=stack([problem.X, np.ones((len(problem.y), 1))]))
+        problem = replace(problem, X=np.hstack([problem.X, np.ones((len(problem.y), 1))]))
     # With many weights, L-BFGS would spend its time and memory on its history.
     method = "newton-cg" if problem.X.shape[1] * problem.n_classes > MANY_WEIGHTS else "lbfgs"
     model = LogisticRegression(

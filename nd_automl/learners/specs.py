@@ -43,12 +43,24 @@ class Learner:
         return replace(self, settings=tuple(sorted((dict(self.settings) | settings).items())))
 
     @property
+    def n_trees(self) -> int:
+        """With the setting `trees`, the one multi-class fit is itself that many dichotomies."""
+        return dict(self.settings).get("trees", 0) if self.flat else 0
+
+    @property
+    def at_nodes(self) -> Self:
+        """The same learner, fitted node by node."""
+        return replace(
+            self, flat=False, settings=tuple(s for s in self.settings if s[0] != "trees")
+        )
+
+    @property
     def key(self) -> str:
         return f"{self.name}{self.settings}{self.raw}{self.identity}"
 
     @property
     def family(self) -> str:
-        return f"flat {self.name}" if self.flat else self.name
+        return f"{'nested' if self.n_trees else 'flat'} {self.name}" if self.flat else self.name
 
     def __str__(self) -> str:
         shown = (f"{k}={v:.3g}" if isinstance(v, float) else f"{k}={v}" for k, v in self.settings)
@@ -57,7 +69,7 @@ class Learner:
 
 @dataclass(frozen=True)
 class Pool:
-    """A flat blend: a weighted sum of flat learners' log-probabilities, normalised."""
+    """A weighted sum of flat or nested learners' log-probabilities, normalised."""
 
     terms: tuple[tuple[Learner, float], ...]
 
@@ -65,7 +77,9 @@ class Pool:
 
     @property
     def family(self) -> str:
-        return self.terms[0][0].family if len(self.terms) == 1 else "flat blend"
+        if len(self.terms) == 1:
+            return self.terms[0][0].family
+        return "nested blend" if any(learner.n_trees for learner, _ in self.terms) else "flat blend"
 
     @property
     def key(self) -> str:

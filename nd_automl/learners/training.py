@@ -84,6 +84,7 @@ class Problem:
     groups: np.ndarray | None
     n_classes: int
     seed: int
+    kinds: tuple[str, ...] | None = None  # of the user's columns; None if all are numbers
 
     @cached_property
     def w(self) -> np.ndarray:
@@ -105,11 +106,11 @@ class Problem:
         signs = sides(split, self.n_classes)[self.y]
         return replace(self, y=(signs > 0).astype(int), n_classes=2).take(np.flatnonzero(signs))
 
-    def class_means(self) -> np.ndarray:
+    def class_means(self, dense: bool = True) -> Any:
         n = len(self.y)
         shares = (self.w / self.totals[self.y]).astype(self.X.dtype)
         means = sparse.csr_array((shares, (self.y, np.arange(n))), (self.n_classes, n)) @ self.X
-        return means.toarray() if sparse.issparse(means) else means
+        return means.toarray() if dense and sparse.issparse(means) else means
 
 
 class Training:

@@ -11,11 +11,14 @@ from sklearn import config_context
 from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 
 from nd_automl.learners import clock
+from nd_automl.learners.folds import make_folds
 from nd_automl.learners.margins import from_proba
 from nd_automl.learners.training import Problem
 
 _PATHS = 50_000  # rows times trees followed at a time
 _MAX_LEAVES = 5_000_000  # in a forest
+_MAX_SHARES = 20_000_000  # leaves times classes, which scikit-learn holds while it grows a tree
+_STOPPING_FOLDS, _PATIENCE = 8, 10
 
 
 @dataclass
@@ -127,11 +130,13 @@ def fit_forest(
     n_estimators: int = 100,
     max_features: float = 0.5,
     min_samples_leaf: int = 1,
+    criterion: str = "gini",
 ) -> Forest:
     """Tree by tree, so that a deadline can stop it. `max_features` is a power of the columns."""
     X, rng = _by_column(problem.X), np.random.RandomState(problem.seed)
     n, d = X.shape
     kind = ExtraTreeClassifier if extra else DecisionTreeClassifier
+    smallest = max(n * n_estimators // _MAX_LEAVES, n * problem.n_classes // _MAX_SHARES)
     trees, start = [], time.monotonic()
     for done in range(1, n_estimators + 1):
         weights = (
@@ -139,7 +144,8 @@ def fit_forest(
         )
         tree = kind(
             max_features=max(1, round(d**max_features)),
-            min_samples_leaf=max(min_samples_leaf, n * n_estimators // _MAX_LEAVES),
+            min_samples_leaf=max(min_samples_leaf, smallest),
+            criterion=criterion,
             random_state=rng,
         )
         with config_context(skip_parameter_validation=done > 1):
@@ -149,8 +155,13 @@ def fit_forest(
 
 
 def fit_boosting(
-    problem: Problem, n_estimators: int = 100, learning_rate: float = 0.1, **settings: Any
+    problem: Problem,
+    n_estimators: int = 100,
+    learning_rate: float = 0.1,
+    early_stopping: bool = False,
+    **settings: Any,
 ) -> Boosted:
+    """With `early_stopping`, an eighth of the rows is held out to choose the number of rounds."""
     import lightgbm  # slow to import, and many searches never need it
 
     k = problem.n_classes
@@ -168,9 +179,22 @@ def fit_boosting(
         "force_col_wise": True,
         "verbosity": -1,
     } | settings
-    data = lightgbm.Dataset(problem.X, problem.y, weight=problem.weights, params=options)
-    watch = [lambda _: clock.check()]
+
+    def dataset(part: Problem, like: Any = None) -> Any:
+        return lightgbm.Dataset(part.X, part.y, like, part.weights, params=options)
+
+    data, held = dataset(problem), []
+    watch: list[Any] = [lambda _: clock.check()]
+    folds = (
+        make_folds(problem.y, problem.groups, _STOPPING_FOLDS, problem.seed)
+        if early_stopping
+        else []
+    )
+    if folds and (kept := problem.take(folds[0][0])).totals.all():
+        data = dataset(kept)
+        held = [dataset(problem.take(folds[0][1]), data)]
+        watch.append(lightgbm.early_stopping(_PATIENCE, verbose=False))
     booster = lightgbm.train(
-        options, data, n_estimators, callbacks=watch, keep_training_booster=True
+        options, data, n_estimators, held, callbacks=watch, keep_training_booster=True
     )
     return Boosted(booster.model_to_string())

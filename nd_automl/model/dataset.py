@@ -1,6 +1,7 @@
 """The user's data, checked, with labels turned into class indices."""
 
 import numbers
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
@@ -9,9 +10,11 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import check_array, check_consistent_length, check_random_state, column_or_1d
 
+from nd_automl.columns import kinds
 from nd_automl.learners.training import Problem
 
 MAX_CLASSES = 5000
+_WIDE = 1000  # columns
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,7 @@ class Dataset:
         groups: Any = None,
         class_weight: Any = None,
         random_state: Any = None,
+        column_kinds: Mapping[Any, str] | None = None,
     ) -> Self:
         X = check_features(X)
         classes, codes = _encode_labels(y)
@@ -36,7 +40,8 @@ class Dataset:
             groups = pd.factorize(np.asarray(groups).ravel(), sort=True, use_na_sentinel=False)[0]
         weights = _weights(sample_weight, class_weight, classes, codes)
         check_consistent_length(X, codes, groups)
-        problem = Problem(X, codes, weights, groups, len(classes), as_seed(random_state))
+        own = kinds.of_table(X, column_kinds)
+        problem = Problem(X, codes, weights, groups, len(classes), as_seed(random_state), own)
         if np.count_nonzero(problem.totals) < 2:
             raise ValueError("Only one class has rows with weight; at least two classes must.")
         return cls(problem, classes)
@@ -44,6 +49,38 @@ class Dataset:
     @property
     def labels(self) -> list[Any]:
         return self.classes.tolist()
+
+    @property
+    def kinds(self) -> dict[Any, str]:
+        """Each column's kind by its name or, in an array, its position. A matrix has none."""
+        own = self.problem.kinds or ()
+        names = (
+            self.problem.X.columns.tolist()
+            if isinstance(self.problem.X, pd.DataFrame)
+            else range(len(own))
+        )
+        return dict(zip(names, own, strict=True))
+
+    @property
+    def named_kinds(self) -> dict[Any, str]:
+        """The `column_kinds` with which a refit on other rows reads the table the same way."""
+        return {name: kind for name, kind in self.kinds.items() if kind != kinds.NUMBER}
+
+
+def warn_of_left_out(dataset: Dataset, column_kinds: Mapping[Any, str] | None) -> None:
+    """Say which columns the catalogue's learners will not see, unless the user said so."""
+    guessed = {
+        name: kind
+        for name, kind in dataset.kinds.items()
+        if kind in kinds.LEFT_OUT and name not in (column_kinds or {})
+    }
+    if guessed:
+        warnings.warn(
+            f"These columns are left out: {dict(list(guessed.items())[:20])}"
+            f"{' and more' * (len(guessed) > 20)}. To use an identifier, name it as 'category' or "
+            "'text' in column_kinds.",
+            stacklevel=3,
+        )
 
 
 def as_seed(random_state: Any) -> int:
@@ -59,9 +96,10 @@ def check_features(X: Any) -> Any:
     if isinstance(X, pd.DataFrame):
         if 0 in X.shape:
             raise ValueError(f"X needs at least one row and one column, got shape {X.shape}.")
-        return X
+        # A copy joins the columns into blocks, so that picking rows is not done column by column.
+        return X.copy() if X.shape[1] > _WIDE else X
     if isinstance(X, list | pd.Series | np.ndarray) and np.shape(X[:1]) == (1,):
-        if isinstance(next(iter(X)), str | dict):
+        if any(isinstance(value, str | dict) for value in X):
             return X
     elif isinstance(X, list) and X and any(isinstance(value, str) for value in X[0]):
         X = np.array(X, dtype=object)  # or NumPy would turn its numbers into text

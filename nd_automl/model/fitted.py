@@ -15,7 +15,7 @@ from nd_automl.model.recipe import Assignment, fits_needed
 from nd_automl.model.workers import Workers
 from nd_automl.tree import Split
 
-_BATCH_CELLS = 2_000_000  # rows times nodes predicted at a time
+_BATCH_CELLS = 10_000_000  # rows times nodes predicted at a time
 
 
 @dataclass
@@ -33,20 +33,29 @@ class FittedNodes:
             return {s: ask(node, rows) for s, node in zip(self.splits, self.nodes, strict=True)}
 
     def infer(self, X: Any, rule: Callable[[dict[Split, np.ndarray]], np.ndarray]) -> np.ndarray:
-        """Apply `rule` to the nodes' probabilities of going left, some rows at a time."""
+        """Apply `rule` to the nodes' probabilities of going left."""
+        return np.hstack([rule(self._each(batch, nodes.to_left)) for batch in self._batches(X)])
+
+    def from_flat(self, X: Any) -> np.ndarray | None:
+        """Where one multi-class model serves every node, the chain rule would give back its own
+        probabilities, and these are they."""
+        keys = {node.key if isinstance(node, nodes.FromFlat) else None for node in self.nodes}
+        if len(keys) > 1 or (key := keys.pop()) is None:
+            return None
+        with clock.one_thread():
+            return np.hstack([np.exp(Rows(batch, self.parts)[key]) for batch in self._batches(X)])
+
+    def _batches(self, X: Any) -> Iterable[Any]:
         n, step = count_rows(X), max(256, min(50_000, _BATCH_CELLS // len(self.nodes)))
-        batches: Iterable[Any] = (take(X, slice(i, i + step)) for i in range(0, n, step))
-        return np.hstack(
-            [rule(self._each(b, nodes.to_left)) for b in (batches if n > step else [X])]
-        )
+        return (take(X, slice(i, i + step)) for i in range(0, n, step)) if n > step else [X]
 
 
 def _fit(training: Training, task: tuple[Learner, Split | None]) -> tuple[Part, dict[str, Part]]:
-    """The fitted part, and the preprocessing that one prediction shows it to need."""
+    """The fitted part, and the preprocessing that predictions so far have needed."""
     part = fit_node(training, *task)
     if task[0].estimator is not None:
         return part, {}
-    probe = Rows(take(training.problem.X, [0]), training.parts)
+    probe = training.shared("probe", lambda: Rows(take(training.problem.X, [0]), training.parts))
     part.apply(probe)
     return part, {key: training.parts[key] for key in probe.outputs}
 

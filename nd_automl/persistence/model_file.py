@@ -18,7 +18,7 @@ from nd_automl.persistence.atomic import write_whole
 from nd_automl.persistence.trusted import TRUSTED
 from nd_automl.search import AutoNDClassifier
 
-FORMAT = 1
+FORMAT = 2
 MODEL = "model.skops"
 RECIPE = "recipe.json"
 
@@ -97,6 +97,7 @@ def from_recipe(recipe: Mapping[str, Any]) -> NestedDichotomyClassifier:
     options = dict(recipe["options"])
     if isinstance(options["class_weight"], list):
         options["class_weight"] = dict(options["class_weight"])
+    options["column_kinds"] = dict(options.get("column_kinds", [])) or None
     return NestedDichotomyClassifier.from_recipe(
         Recipe.from_json(dict(recipe)), recipe["labels"], **options
     )
@@ -125,6 +126,7 @@ def _recipe(model: Any) -> dict[str, Any]:
     if isinstance(weights, Mapping):
         weights = [[label, float(weights[label])] for label in model.leaves_ if label in weights]
     options = {"inference": model.inference, "class_weight": weights, "random_state": model.seed_}
+    options["column_kinds"] = list((model.column_kinds or {}).items())
     return (
         recipe
         | model.recipe_.to_json(model.leaves_)
@@ -140,12 +142,16 @@ def _state(model: Any) -> dict[str, Any]:
         state = {k: v for k, v in model.get_params(deep=False).items() if isinstance(v, simple)}
         state.pop("storage", None)
         state |= {name: getattr(model, name) for name in _SEARCH_RESULTS if hasattr(model, name)}
-        state |= {"class_weight": model.class_weight, "best": _state(model.best_estimator_)}
+        state |= {
+            "class_weight": model.class_weight,
+            "column_kinds": model.column_kinds,
+            "best": _state(model.best_estimator_),
+        }
     elif not isinstance(state["random_state"], int | None):
         state["random_state"] = model.seed_
     pairs = {
         name: list(state.pop(name).items())
-        for name in ("estimator", "class_weight")
+        for name in ("estimator", "class_weight", "column_kinds", "column_kinds_")
         if isinstance(state.get(name), Mapping)
     }
     return {"kind": type(model).__name__, "state": state, "pairs": pairs}

@@ -73,6 +73,10 @@ class RunFolder:
             raise ValueError(f"{self.path} has format {written}, and this release reads {FORMAT}.")
         return settings
 
+    def first_format(self) -> int:
+        """The format in which the run began, or will begin."""
+        return int(self.settings()["format"]) if (self.path / _MARKER).exists() else FORMAT
+
     def store(self, model: Any, schema: dict[str, Any], findings: dict[str, Any]) -> None:
         """One write holds the model, its schema and its findings, so they always agree."""
         save(model, self.model, extras={"schema": schema, "findings": findings})

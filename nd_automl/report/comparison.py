@@ -2,7 +2,7 @@
 
 import time
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,11 +16,12 @@ from nd_automl.evaluation import Evaluator, exceedance
 from nd_automl.evaluation.folds import resolve_folds, warn_of_rare_classes
 from nd_automl.evaluation.scoring import Scorer
 from nd_automl.heuristics import HEURISTICS, TreeSearch
-from nd_automl.learners import Rows
+from nd_automl.learners import Learner, Rows, Training
 from nd_automl.learners.catalogue import as_learner
-from nd_automl.learners.columns import Columns
-from nd_automl.learners.training import Problem, count_rows
+from nd_automl.learners.fitting import prepare_view
+from nd_automl.learners.training import Problem
 from nd_automl.model import Dataset
+from nd_automl.model.dataset import warn_of_left_out
 from nd_automl.report.findings import test_scores
 from nd_automl.tree import sampling
 
@@ -28,12 +29,17 @@ from nd_automl.tree import sampling
 class _AsNumbers(TransformerMixin, BaseEstimator):
     """scikit-learn's all-pairs takes only numbers."""
 
-    def fit(self, X: Any, y: Any = None) -> Self:
-        self.columns_ = Columns.fit(Problem(X, np.zeros(count_rows(X), int), None, None, 1, 0))
-        return self
+    def __init__(self, learner: Learner, column_kinds: Any) -> None:
+        self.learner = learner
+        self.column_kinds = column_kinds
+
+    def fit_transform(self, X: Any, y: Any = None, **_: Any) -> Any:
+        dataset = Dataset.check(X, y, random_state=0, column_kinds=self.column_kinds)
+        self.training_ = Training(dataset.problem)
+        return self.training_.rows[prepare_view(self.training_, self.learner)]
 
     def transform(self, X: Any) -> Any:
-        return self.columns_.apply(Rows(X, {}))
+        return Rows(X, self.training_.parts)[prepare_view(self.training_, self.learner)]
 
 
 def _methods(estimator: Any, search_seconds: float | None, **options: Any) -> dict[str, Any]:
@@ -42,7 +48,7 @@ def _methods(estimator: Any, search_seconds: float | None, **options: Any) -> di
     structures["search"] = TreeSearch(time_budget=search_seconds)
     methods = {n: NestedDichotomyClassifier(estimator, s, **options) for n, s in structures.items()}
     binary = NestedDichotomyClassifier(estimator, "ndc", random_state=options["random_state"])
-    encode = [_AsNumbers()] if learner.estimator is None else []
+    encode = [_AsNumbers(learner, options["column_kinds"])] if learner.estimator is None else []
     return methods | {
         "ensemble": NestedDichotomyEnsemble(estimator, **options),
         "ecoc": ECOCClassifier(estimator, **options),
@@ -73,6 +79,7 @@ def compare(
     *,
     cv: Any = 5,
     groups: Any = None,
+    column_kinds: Any = None,
     n_random_trees: int = 200,
     search_seconds: float | None = 10.0,
     n_jobs: int | None = None,
@@ -85,10 +92,19 @@ def compare(
     `classifiers`, `fit_seconds` for one fold and, for single trees, `exceedance` among
     `n_random_trees`, whose accuracies are in `attrs["random_trees"]`.
     """
-    dataset = Dataset.check(X, y, groups=groups, random_state=random_state)
+    dataset = Dataset.check(
+        X, y, groups=groups, random_state=random_state, column_kinds=column_kinds
+    )
+    warn_of_left_out(dataset, column_kinds)
     problem, folds = dataset.problem, resolve_folds(cv, dataset)
     warn_of_rare_classes(dataset, len(folds))
-    methods = _methods(estimator, search_seconds, n_jobs=n_jobs, random_state=problem.seed)
+    methods = _methods(
+        estimator,
+        search_seconds,
+        column_kinds=dataset.named_kinds or None,
+        n_jobs=n_jobs,
+        random_state=problem.seed,
+    )
     rows = {}
     with tqdm(
         total=len(methods) * len(folds) + 1, disable=not verbose, unit="fit", mininterval=1

@@ -1,25 +1,21 @@
 """What a report shows about a model, measured on test rows and kept as plain JSON values."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
-from scipy.stats import rankdata
 
+from nd_automl.columns import kinds
 from nd_automl.evaluation.scoring import row_log_loss
-from nd_automl.learners import Training, views
-from nd_automl.learners.columns import Columns
-from nd_automl.learners.training import Problem, subsample, take
+from nd_automl.learners.training import Problem
 from nd_automl.model import inference
+from nd_automl.model.clues import Clues
 from nd_automl.model.dataset import check_features
-from nd_automl.tree import Tree, drawing
+from nd_automl.tree import Tree
 from nd_automl.tree.splits import children, leaf_order, members, walk
 
 _CONFIDENCES = (0.8, 0.9, 0.95, 0.99)
 _MAX_CUTS = 40
-_RANKED_ROWS, _RANKED_COLUMNS = 4000, 300
 
 
 def _codes(labels: list[Any], y: Any) -> np.ndarray:
@@ -97,33 +93,10 @@ def _groups(tree: Tree, proba: np.ndarray, y: np.ndarray, confidence: float) -> 
 
 
 def separating_features(model: Any, X: Any, y: Any) -> list[list[dict[str, Any]]]:
-    """For each node in reading order, the columns that best tell its sides apart, each alone."""
-    X, codes = check_features(X), _codes(model.leaves_, y)
-    rows = np.flatnonzero(codes >= 0)
-    rows = rows[subsample(codes[rows], _RANKED_ROWS, 0)]
-    training = Training(Problem(take(X, rows), codes[rows], None, None, len(model.leaves_), 0))
-    problem = views.seen(training, views.view_name(training, "none"))
-    columns = training.parts["none"]
-    assert isinstance(columns, Columns)
-    given = getattr(X, "columns", None)
-    names = columns.names(
-        [*map(str, given)] if given is not None else [f"x{j}" for j in range(np.shape(X)[-1])]
-    )
-    kept = views.best_columns(problem, _RANKED_COLUMNS)
-    numbers = problem.X[:, kept]
-    problem = replace(problem, X=numbers.toarray() if sparse.issparse(numbers) else numbers)
-
-    found, below = [], children(model.recipe_.tree)
-    for split in (below[group] for group, _ in walk(model.recipe_.tree) if group in below):
-        node = problem.at(split)
-        best: list[dict[str, Any]] = []
-        if node.totals.all():
-            auc = (
-                rankdata(node.X, axis=0)[node.y == 1].mean(axis=0) - (node.totals[1] + 1) / 2
-            ) / node.totals[0]
-            for j in np.argsort(-np.abs(auc - 0.5), kind="stable")[:3]:
-                side = "left" if auc[j] > 0.5 else "right"
-                name = drawing.printable(names[kept[j]], 80)
-                best.append({"name": name, "auc": float(max(auc[j], 1 - auc[j])), "higher": side})
-        found.append([feature for feature in best if feature["auc"] > 0.5])
-    return found
+    """For each node in reading order, its clues: the model's own, or else those of these rows."""
+    if (clues := model.clues_) is None:
+        X, codes = check_features(X), _codes(model.leaves_, y)
+        problem = Problem(X, codes, None, None, len(model.leaves_), 0, kinds.of_table(X))
+        clues = Clues.fit(problem.take(np.flatnonzero(codes >= 0)))
+    below = children(model.recipe_.tree)
+    return [clues.at(below[group]) for group, _ in walk(model.recipe_.tree) if group in below]

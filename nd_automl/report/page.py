@@ -40,14 +40,12 @@ def write_report(
 
 
 def gather(model: Any, tested: dict[str, Any], X: Any, y: Any) -> dict[str, Any]:
-    """All that the page shows. The separating features come from `X` and `y`."""
-    table = model.node_table().drop(columns="settings")
-    nodes = [
-        {k: v for k, v in node.items() if str(v) != "nan"} for node in table.to_dict("records")
-    ]
+    """All that the page shows. A model with no clues of its own gets those of `X` and `y`."""
+    nodes = [*model.node_records().values()]
     notes, hard = model.node_notes(), model.hard_nodes()
     features = findings.separating_features(model, X, y)
     for node, group, best in zip(nodes, notes, features, strict=True):
+        del node["settings"]
         node.update(left=[*map(str, node["left"])], right=[*map(str, node["right"])])
         node.update(features=best, hard=group in hard, note=notes[group])
     found = tested | {

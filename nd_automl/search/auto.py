@@ -14,7 +14,7 @@ from nd_automl.search.storage import Callback, SecretURL, hide_password
 
 _FROM_BEST = (
     "tree_", "recipe_", "classes_", "leaves_", "leaf_rows_", "node_scores_", "n_features_in_",
-    "feature_names_in_",
+    "feature_names_in_", "column_kinds_", "clues_",
 )  # fmt: skip
 
 
@@ -35,6 +35,7 @@ class AutoNDClassifier(TreeClassifier):
         name there is continued.
     callbacks : Optuna callbacks, called after each trial of the main study.
     class_weight : "balanced", or weights by label.
+    column_kinds : kinds by column name, where the guess is wrong, such as {"title": "text"}.
     n_jobs : processes that fit nodes. Under joblib's Dask backend, its workers do.
     verbose : show a progress bar on stderr.
 
@@ -63,6 +64,7 @@ class AutoNDClassifier(TreeClassifier):
         study_name: str = "nd-automl",
         callbacks: Sequence[Callback] | None = None,
         class_weight: Any = None,
+        column_kinds: Any = None,
         n_jobs: int | None = None,
         verbose: int = 0,
         random_state: Any = None,
@@ -78,6 +80,7 @@ class AutoNDClassifier(TreeClassifier):
         self.study_name = study_name
         self.callbacks = callbacks
         self.class_weight = class_weight
+        self.column_kinds = column_kinds
         self.n_jobs = n_jobs
         self.verbose = verbose
         self.random_state = random_state

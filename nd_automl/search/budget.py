@@ -7,12 +7,16 @@ from dataclasses import dataclass, field
 import numpy as np
 from scipy import sparse
 
+from nd_automl.columns import kinds, values
 from nd_automl.learners.folds import Fold, make_folds
 from nd_automl.learners.training import Problem, subsample
 
 _TRIALS_PER_SECOND = 4  # beyond this, small data only overfits its folds
 _UNTIMED_SECONDS = 600.0  # sizes the rows and fits of a search that has no time limit
 _MAX_CELLS = 5_000_000
+_CELLS_PER_LETTER = 0.5  # what text costs beside numbers
+_PROBA_PER_SECOND = 40_000  # validation rows times classes, which every trial calibrates and scores
+_FEWEST_HELD = 300
 
 
 @dataclass
@@ -44,6 +48,13 @@ class Budget:
     def elapsed(self) -> float:
         return self.spent_before + time.monotonic() - self.start
 
+    @property
+    def for_first_model(self) -> float:
+        """Seconds in which one trial must finish, if its refit is to end within the grace too."""
+        if self.seconds is None:
+            return math.inf
+        return 0.7 * (1.1 * self.seconds + 2) - (self.elapsed - self.spent_before)
+
     def left(self, until: float = 1.0) -> float:
         """Seconds until this share of the searching time is over."""
         if self.seconds is None:
@@ -56,15 +67,24 @@ def search_rows(problem: Problem, seconds: float) -> np.ndarray:
     """The rows to search on. The refit sees them all."""
     n, k = len(problem.y), problem.n_classes
     width = problem.X.nnz / n if sparse.issparse(problem.X) else np.shape(problem.X[:1])[-1]
-    rows = min(800 * max(seconds, 3), _MAX_CELLS / max(width, k / 2, 1) * min(1, seconds / 20))
-    return subsample(problem.y, max(int(rows), 1000, 10 * k), problem.seed)
+    for j in kinds.positions(problem.kinds, kinds.TEXT):
+        width += _CELLS_PER_LETTER * values.mean_length(values.column_at(problem.X, j))
+    rows = min(800 * max(seconds, 3), _MAX_CELLS / max(width, 1) * min(1, seconds / 20))
+    return subsample(problem.y, max(int(rows), 1000, 6 * k), problem.seed)
 
 
 def default_folds(problem: Problem, seconds: float) -> list[Fold]:
     """Fifths of the rows: only as many as give enough validation rows, and twice if all are few."""
-    n = len(problem.y)
+    n, k = len(problem.y), problem.n_classes
     folds = make_folds(problem.y, problem.groups, 5, problem.seed)
-    wanted = max(min(100 * seconds, 6000), 600, 10 * problem.n_classes)
+    most = max(int(_PROBA_PER_SECOND * seconds / k), _FEWEST_HELD)
+    if folds and len(held := folds[0][1]) > most:
+        held = np.sort(np.random.default_rng(problem.seed).choice(held, most, replace=False))
+        spare = np.setdiff1d(np.arange(n), held) if problem.groups is None else folds[0][0]
+        return [(spare, held)]
     if n <= min(10 * seconds, 500) and seconds < _UNTIMED_SECONDS:
         return folds + make_folds(problem.y, problem.groups, 5, problem.seed + 1)
+    # Each fold encodes its texts again, and their fits are dear.
+    per_second = 50 if kinds.positions(problem.kinds, kinds.TEXT) else 100
+    wanted = min(max(min(per_second * seconds, 6000), 600, 10 * k), most)
     return folds[: max(1, round(wanted / (n / 5)))]

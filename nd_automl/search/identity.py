@@ -11,28 +11,45 @@ import pandas as pd
 from ConfigSpace import ConfigurationSpace
 from scipy import sparse
 
+from nd_automl.columns import kinds, values
 from nd_automl.evaluation.scoring import Scorer
-from nd_automl.learners import columns
 from nd_automl.learners.folds import Fold
 from nd_automl.model import Dataset
+from nd_automl.space.files import as_in_format_1
 
 KEY = "nd_automl"
+_KINDS = "column kinds"  # format 1 did not store them
 
 
 def describe(
     dataset: Dataset, scorer: Scorer, space: ConfigurationSpace, folds: list[Fold] | None
 ) -> dict[str, str]:
-    problem, ranges = dataset.problem, space.to_serialized_dict()
-    parts = [ranges[part] for part in ("hyperparameters", "conditions", "forbiddens")]
+    problem = dataset.problem
     return {
-        "data": _digest(_arrays(problem.X)),
+        "data": _digest(_arrays(problem.X, problem.kinds)),
+        _KINDS: _digest([*dataset.named_kinds.items()]),
         "labels": _digest([problem.y, str([str(label) for label in dataset.labels])]),
         "weights": _digest([problem.weights]),
         "groups": _digest([problem.groups]),
         "metric": scorer.name,
-        "space": _digest([json.dumps(parts, sort_keys=True, default=str)]),
+        "space": of_space(space),
         "folds": _digest(rows for fold in folds or [] for rows in fold),
     }
+
+
+def of_space(space: ConfigurationSpace) -> str:
+    ranges = space.to_serialized_dict()
+    parts = [ranges[part] for part in ("hyperparameters", "conditions", "forbiddens")]
+    return _digest([json.dumps(parts, sort_keys=True, default=str)])
+
+
+def earlier_space(study: optuna.Study, space: Any, digest: str) -> ConfigurationSpace | None:
+    """What `space` meant when a study of format 1 began, if that is not what gave `digest`.
+
+    The study goes on in it, as Optuna lets no list of choices change.
+    """
+    stored = study.user_attrs.get(KEY, {}).get("space", digest)
+    return old if stored != digest and of_space(old := as_in_format_1(space)) == stored else None
 
 
 def claim(study: optuna.Study, identity: dict[str, str]) -> None:
@@ -41,14 +58,16 @@ def claim(study: optuna.Study, identity: dict[str, str]) -> None:
         raise ValueError("Higher scores are better, so the study needs direction='maximize'.")
     if (stored := study.user_attrs.get(KEY)) is None:
         study.set_user_attr(KEY, identity)
-    elif differing := [part for part in identity if stored.get(part) != identity[part]]:
+        return
+    stored = {_KINDS: identity[_KINDS]} | stored
+    if differing := [part for part in identity if stored.get(part) != identity[part]]:
         raise ValueError(
             f"The study {study.study_name!r} was made with other {' and '.join(differing)}, so "
             "its scores do not carry over. Start a new study, or run folder."
         )
 
 
-def _arrays(X: Any) -> list[Any]:
+def _arrays(X: Any, own: tuple[str, ...] | None) -> list[Any]:
     if sparse.issparse(X):
         X = X.tocsr()
         return [X.data, X.indices, X.indptr]
@@ -56,12 +75,15 @@ def _arrays(X: Any) -> list[Any]:
         return [X, str(X.shape)]
     # By value, as pandas' own hashes change between its releases.
     parts: list[Any] = []
-    for name, column in pd.DataFrame(X).items():
-        if columns.is_numeric(column):
-            values = columns.as_number(column)
-            parts += [name, np.isnan(values), np.nan_to_num(values)]
+    vectors = kinds.positions(own, kinds.VECTOR)
+    for j, (name, column) in enumerate(pd.DataFrame(X).items()):
+        if j in vectors:
+            parts += [name, values.as_vectors(column, len(column.dropna().iloc[0]))]
+        elif values.is_numeric(column):
+            numbers = values.as_number(column)
+            parts += [name, np.isnan(numbers), np.nan_to_num(numbers)]
         else:
-            codes, names = columns.factorize(column)
+            codes, names = values.factorize(column)
             parts += [name, codes.astype(np.int64), json.dumps(names)]
     return parts
 

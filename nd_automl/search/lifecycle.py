@@ -8,6 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 import optuna
+import pandas as pd
 
 from nd_automl.classifiers import NestedDichotomyClassifier
 from nd_automl.evaluation import Evaluator
@@ -15,7 +16,9 @@ from nd_automl.evaluation.folds import resolve_folds, warn_of_rare_classes
 from nd_automl.evaluation.scoring import Scorer
 from nd_automl.learners import clock
 from nd_automl.learners.specs import learners_in
+from nd_automl.learners.training import subsample, take
 from nd_automl.model import Dataset, Recipe
+from nd_automl.model.dataset import check_features
 from nd_automl.search import identity, refit
 from nd_automl.search.budget import Budget, default_folds, search_rows
 from nd_automl.search.objective import Proposer
@@ -57,6 +60,10 @@ class Search:
             _drop_false_start(storage, options.study_name)
             self.study = MirroredStudy(options.study_name, storage, list(options.callbacks or []))
 
+        begun = identity.earlier_space(self.study.stored, options.space, identity.of_space(space))
+        space = space if begun is None else begun
+        self.column_kinds = dataset.named_kinds or None
+
         # A resumed study keeps the seed, rows and folds that it began with.
         setup = {"seed": dataset.problem.seed, "seconds": budget.scale}
         setup = self.study.study.user_attrs.get(_SETUP, setup)
@@ -82,7 +89,8 @@ class Search:
             (t.user_attrs.get("seconds", 0) for t in self.study.finished), default=0
         )
         evaluator = Evaluator(sample.problem, folds, scorer, options.n_jobs)
-        self.shop = Workshop(Proposer(evaluator, space, self.labels), budget)
+        with clock.one_thread():
+            self.shop = Workshop(Proposer(evaluator, space, self.labels), budget)
         self.plan = Plan(self.shop, self.study, storage, options.node_learners, refit_rows)
 
     def run(self) -> Self:
@@ -103,8 +111,18 @@ class Search:
             self.interrupted = True
             warnings.warn("Interrupted: keeping the best model so far.", stacklevel=3)
         if not self.study.completed():
-            raise self.plan.main.last_error or ValueError("No trial finished: is all forbidden?")
+            raise self.plan.main.last_error or ValueError(self._why_no_model())
         return self
+
+    def _why_no_model(self) -> str:
+        budget = self.budget
+        if budget.for_first_model > 0:
+            return "No trial finished: is all forbidden?"
+        return (
+            f"A time budget of {budget.seconds:g} s is too short for any model of "
+            f"{self.refit_rows[0]:,} rows and {len(self.labels):,} classes: none was ready after "
+            f"{budget.elapsed:.1f} s. Try {math.ceil(4 * budget.elapsed)} s or more."
+        )
 
     def best(self) -> Recipe:
         return Recipe.from_json(self.study.completed()[0].user_attrs["recipe"])
@@ -116,7 +134,7 @@ class Search:
                 return Recipe.from_json(trial.user_attrs["recipe"])
         best = self.best()
         return Recipe.shared(
-            best.tree, replace(learners_in(best.nodes[0])[0], flat=True, raw=False)
+            best.tree, replace(learners_in(best.nodes[0])[0].at_nodes, flat=True, raw=False)
         )
 
     def build(self, recipe: Recipe) -> NestedDichotomyClassifier:
@@ -124,6 +142,7 @@ class Search:
             recipe,
             self.labels,
             class_weight=self.options.class_weight,
+            column_kinds=self.column_kinds,
             n_jobs=self.options.n_jobs,
             random_state=self.shop.seed,
         )
@@ -139,7 +158,20 @@ class Search:
             # A resumed run has spent its time already, and still owes a whole model.
             left = max(left, budget.seconds / 2) if budget.spent_before else left
             seconds = 0.85 * left * self.refit_rows[0] / sum(self.refit_rows)
-        model = self.build(refit.sized(self.shop, recipe, self.refit_rows.pop(0), seconds))
+        n_rows = self.refit_rows.pop(0)
+        if (fewer := refit.rows_to_encode(self.shop, recipe, n_rows, seconds)) < n_rows:
+            rows = subsample(pd.factorize(np.ravel(y))[0], fewer, self.shop.seed)
+            warnings.warn(
+                f"There is time to encode only {len(rows):,} of the {n_rows:,} rows, so the model "
+                "is fitted on those. A larger time budget would use more.",
+                stacklevel=3,
+            )
+            X, n_rows = take(check_features(X), rows), len(rows)
+            y, sample_weight, groups = (
+                np.asarray(part)[rows] if np.ndim(part) else part
+                for part in (y, sample_weight, groups)
+            )
+        model = self.build(refit.sized(self.shop, recipe, n_rows, seconds))
         model.fit(X, y, sample_weight, groups)
         if is_best:
             model.node_scores_ = self.study.completed()[0].user_attrs.get("node_scores", [])

@@ -12,7 +12,6 @@ import optuna
 from optuna.trial import TrialState
 
 from nd_automl.evaluation.scoring import row_log_loss
-from nd_automl.heuristics.confusion import confusion_tree
 from nd_automl.learners import Learner, Pool, clock
 from nd_automl.learners.specs import learners_in
 from nd_automl.model import Recipe
@@ -24,8 +23,14 @@ from nd_automl.search.workshop import TooCostly, Workshop
 from nd_automl.space import configuration
 from nd_automl.tree import Tree
 
-ASSEMBLED = ("flat blend", "select", "blend")  # sources of trials that no sampler chose
+ASSEMBLED = (
+    "flat blend",
+    "nested blend",
+    "select",
+    "blend",
+)  # sources of trials that no sampler chose
 _TRIAL_SHARE = 0.09  # of the budget: the most that one trial should take
+_TURN = 2.0  # times that share, for the first trial of a learner that suits the table
 _HOPELESS = 1.25  # times the first fold's loss of the best trial of the same learner
 
 
@@ -87,7 +92,7 @@ class MainStudy:
     def room(self, until: float) -> int:
         """The trials left before this share of the search is over."""
         budget = self.shop.budget
-        if budget.left(until) <= 0 and self.study.completed():
+        if (budget.left(until) if self.study.completed() else budget.for_first_model) <= 0:
             return 0
         if self._skipped > 50 + budget.most_trials:
             return 0
@@ -100,8 +105,10 @@ class MainStudy:
             if not (batch := list(islice(proposals, min(room, self.shop.batch_size)))):
                 return
             allowance = self.allowance()
-            # Until one trial has finished there is no model, so nothing may cut the first short.
-            seconds = min(3 * allowance, self.shop.budget.left()) if self._is_timed() else math.inf
+            budget = self.shop.budget
+            seconds = (
+                min(4 * allowance, budget.left()) if self._is_timed() else budget.for_first_model
+            )
             with clock.limit(seconds):
                 self._run_batch(batch, allowance)
 
@@ -113,8 +120,10 @@ class MainStudy:
         """An assembled model, as a trial."""
         self.held_back = max(0, self.held_back - 1)
         sources = [trial.user_attrs.get("source") for trial in self.study.finished]
-        flat = [name for name in sources if name in ("flat", "flat blend")]
-        if flat[-1:] == [source]:  # stored before a restart, and no flat trial has come since
+        own = [name for name in sources if name in ("flat", source.split()[0], source)]
+        if source.endswith(" blend") and own[-1:] == [
+            source
+        ]:  # stored before a restart, and nothing is new
             return
         if len(self.study.finished) < (self.shop.budget.n_trials or math.inf):
             recipe, scores = assembly.scored(self.shop.evaluator, recipe)
@@ -168,12 +177,19 @@ class MainStudy:
         learner = configuration.learner_of(proposal, raw=True)
         try:
             if self.study.completed():
-                self.shop.within(learner, self.shop.proposer.fallback_tree(), allowance)
+                tree = self.shop.proposer.fallback_tree()
+                self.shop.within(learner, tree, self._share(learner, allowance))
         except clock.OutOfTime:
             self._skipped += 1
             self.effort[learner.family] += allowance / 4
             return False
         return True
+
+    def _share(self, learner: Learner, allowance: float) -> float:
+        is_new = all(result.learner.name != learner.name for result in self.results)
+        if is_new and self.shop.is_favoured(learner):
+            return min(_TURN * allowance, 0.6 * self.shop.budget.left())
+        return allowance
 
     def _prepare(self, trial: optuna.Trial, allowance: float, sampled: bool) -> _Pending:
         shop = self.shop
@@ -185,6 +201,8 @@ class MainStudy:
             result.learner.name for result in self.best_of_each()[:3]
         ]:
             allowance /= 4  # a blind guess gets less time than a learner that has done well
+        else:
+            allowance = self._share(learner, allowance)
         if not learner.flat:
             # Some heuristics fit the learner too, so it must be affordable before they start.
             if chosen.get("structure") != configuration.ENCODING and self.study.completed():
@@ -210,7 +228,7 @@ class MainStudy:
         shop, learner = self.shop, item.learner
         if learner.flat:
             pool = assembly.temperature(shop.oof, learner)
-            recipe = Recipe.shared(confusion_tree(shop.evaluator, pool), pool)
+            recipe = Recipe.shared(shop.tree_of(pool), pool)
         else:
             recipe = assembly.calibrated(shop.oof, item.tree, learner)
         recipe, scores = assembly.scored(shop.evaluator, recipe)

@@ -158,7 +158,7 @@ class NodeStudies:
 
 
 def _is_for_nodes(name: str) -> bool:
-    return name != "scope" and not configuration.is_structural(name)
+    return name not in ("scope", "trees") and not configuration.is_structural(name)
 
 
 def _tag(split: Split) -> int:

@@ -12,10 +12,12 @@ from nd_automl.classifiers import NestedDichotomyClassifier
 from nd_automl.evaluation.evaluator import CACHE_BYTES, Evaluator
 from nd_automl.evaluation.folds import resolve_folds, warn_of_rare_classes
 from nd_automl.evaluation.scoring import Scorer
-from nd_automl.heuristics import NDC, Heuristic, Task
+from nd_automl.heuristics import Heuristic, Task
 from nd_automl.heuristics.confusion import confusion_tree
-from nd_automl.learners import Learner, Training
+from nd_automl.learners import Learner, Training, clock
+from nd_automl.learners.nested import cheap_tree
 from nd_automl.model import Dataset, Recipe
+from nd_automl.model.dataset import warn_of_left_out
 from nd_automl.search import identity
 from nd_automl.space import bridge, configuration, load_space
 from nd_automl.space.files import choices
@@ -23,6 +25,7 @@ from nd_automl.tree import NestedDichotomy, Tree
 
 _BLIND_TO_LEARNER = {"NDC", "ACND", "BHC", "CBND", "RandomTree"}
 _FAILURES_BEFORE_GIVING_UP = 25
+CHEAP = Learner("logistic")  # it takes the view that the cheap tree comes from
 
 
 class NDObjective:
@@ -33,6 +36,7 @@ class NDObjective:
     space : a preset's name, a ConfigSpace file or a `ConfigurationSpace`.
     cv : a number of shuffled, stratified folds, or any scikit-learn splitter.
     scoring : any scikit-learn scorer, or its name.
+    column_kinds : kinds by column name, where the guess is wrong, such as {"title": "text"}.
     n_jobs : processes that fit the nodes of a trial.
 
     Attributes
@@ -55,6 +59,7 @@ class NDObjective:
         sample_weight: Any = None,
         groups: Any = None,
         class_weight: Any = None,
+        column_kinds: Any = None,
         n_jobs: int | None = None,
         cache_bytes: int = CACHE_BYTES,
         random_state: Any = None,
@@ -65,10 +70,13 @@ class NDObjective:
             sample_weight=sample_weight,
             groups=groups,
             class_weight=class_weight,
+            column_kinds=column_kinds,
             # Workers and resumed runs must agree on the folds, so no seed means a fixed one.
             random_state=0 if random_state is None else random_state,
         )
         self.class_weight = class_weight
+        self.space = space
+        warn_of_left_out(self.dataset, column_kinds)
         self.folds = resolve_folds(cv, self.dataset)
         warn_of_rare_classes(self.dataset, len(self.folds))
         scorer = Scorer(scoring, self.dataset.classes)
@@ -79,6 +87,10 @@ class NDObjective:
 
     def __call__(self, trial: optuna.Trial) -> float:
         if isinstance(trial, optuna.Trial):
+            if (
+                begun := identity.earlier_space(trial.study, self.space, self._identity["space"])
+            ) is not None:
+                self.proposer.space, self._identity["space"] = begun, identity.of_space(begun)
             identity.claim(trial.study, self._identity)
         chosen = self.proposer.suggest(trial)
         try:
@@ -108,6 +120,7 @@ class NDObjective:
             recipe,
             self.dataset.labels,
             class_weight=self.class_weight,
+            column_kinds=self.dataset.named_kinds or None,
             random_state=self.dataset.problem.seed,
         )
 
@@ -131,7 +144,11 @@ class NDObjective:
 
 
 def source_of(chosen: dict[str, Any]) -> str:
-    return "flat" if chosen.get("scope") == "flat" else chosen.get("structure", "only tree")
+    return (
+        chosen["scope"]
+        if chosen.get("scope") in configuration.MULTI_CLASS
+        else chosen.get("structure", "only tree")
+    )
 
 
 class Proposer:
@@ -149,7 +166,7 @@ class Proposer:
             trial, self.space, wanted=lambda n: not configuration.is_structural(n)
         )
         k = len(self.labels)
-        if k == 2 or chosen.get("scope") == "flat":  # the tree changes nothing
+        if k == 2 or chosen.get("scope") in configuration.MULTI_CLASS:  # the tree changes nothing
             return chosen
         if k == 3 and configuration.ENCODING in choices(self.space, "structure"):
             chosen["structure"] = configuration.ENCODING  # three trees need no heuristic
@@ -167,7 +184,8 @@ class Proposer:
         return self._build(structure, learner, chosen.get(configuration.SEED, 0))
 
     def fallback_tree(self) -> Tree:
-        return self._build(NDC(), Learner("lda"), 0)
+        with clock.one_thread():
+            return cheap_tree(self.evaluator.prepare(CHEAP))
 
     def newick(self, tree: Tree) -> str:
         return str(NestedDichotomy.from_splits(tree, self.labels))

@@ -2,13 +2,14 @@
 
 import itertools
 import math
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
 from optuna.storages import BaseStorage
 
-from nd_automl.heuristics.confusion import confusion_tree
 from nd_automl.learners import Pool
+from nd_automl.learners.catalogue import LATE, kind_of
 from nd_automl.learners.specs import Source
 from nd_automl.model import Recipe
 from nd_automl.model.recipe import fits_needed
@@ -32,7 +33,11 @@ _STAGE_ENDS = {
 }
 MODES = tuple(_STAGE_ENDS)
 _BEFORE_HEURISTICS = 4  # learners, so that even a short search has a few to blend
-_POOL_CELLS = 20_000_000
+_POOL_CELLS = 20_000_000  # in a minute's search
+# Of the budget: a nested start has as many trees as fit in the first, and the best in the second.
+_START_SHARE, _GROWN_SHARE = 0.02, 0.08
+_MANY_CLASSES, _AMPLE_ROWS = 30, 100  # the second is of validation rows for each class
+_SECONDS_PER_NODE, _SECONDS_PER_CELL = 4e-3, 6e-7  # to assemble and score a model node by node
 _BINARY_IN_BLEND = 3
 _FLAT_IN_BLEND = 3
 
@@ -55,8 +60,15 @@ class Plan:
         if mode == "flat" and "flat" not in self.scopes:
             raise ValueError("node_learners='flat' needs a space whose scope can be 'flat'.")
         self.pools = mode in ("blend", "flat") and "flat" in self.scopes
+        self.nests = mode != "flat" and "nested" in self.scopes and len(shop.proposer.labels) > 2
+        # A tree that is chosen with the validation rows in view flatters its trials, the more so
+        # the fewer rows each class has. Nested learners choose theirs from the training rows.
+        k = len(shop.proposer.labels)
+        self.only_nests = (
+            self.nests and self.pools and _MANY_CLASSES <= k > len(shop.oof.y) / _AMPLE_ROWS
+        )
         self.per_node = mode in ("select", "blend")
-        assembled = min(self.pools + self.per_node, shop.budget.most_trials // 3)
+        assembled = min(self.pools * (1 + self.nests) + self.per_node, shop.budget.most_trials // 3)
         self.main = MainStudy(shop, study, assembled)
         self.pool: Pool | None = None
         self.node_studies: list[MirroredStudy] = []
@@ -72,48 +84,91 @@ class Plan:
         self._keep_time_for_refit()
         main.recall(until=0.4)
         end, tree_end = _STAGE_ENDS[self.mode if self.pools or self.mode != "blend" else "select"]
+        end = tree_end if self.only_nests else end
         main.run(self._starts(), end)
         main.run(self._tuning(), end)
         if not main.results:
             main.run(itertools.repeat(None), 1.0)
             if not main.results:
                 return
-        if self.pools and main.ranked(flat=True):
-            self.pool = self._flat_blend()
-            self._keep_time_for_refit()
-            if not self.per_node or main.held_back > 1:
-                main.add(
-                    Recipe.shared(confusion_tree(self.shop.evaluator, self.pool), self.pool),
-                    "flat blend",
-                )
+        if self.pools:
+            self._add_pools()
         if self.mode == "flat":
             return
         trial_limited = self.shop.budget.n_trials is not None
         end = 1.0 if trial_limited else tree_end
-        main.run(self._strong_learners_on_trees(), end)
-        main.run(self._tree_moves() if self.per_node else self._tuning(), end)
-        if self.per_node and len(main.study.finished) < (self.shop.budget.n_trials or math.inf):
+        if not self.only_nests:
+            main.run(self._strong_learners_on_trees(), end)
+            main.run(self._tree_moves() if self.per_node else self._tuning(), end)
+        if not self.per_node or len(main.study.finished) >= (self.shop.budget.n_trials or math.inf):
+            return
+        k, budget = len(self.shop.proposer.labels), self.shop.budget
+        assembling = k * (_SECONDS_PER_NODE + len(self.shop.oof.y) * _SECONDS_PER_CELL)
+        if assembling < max(budget.left(), 0) + 0.03 * budget.scale + 0.5:
             main.add(self._select() if self.mode == "select" else self._blend(), self.mode)
 
     def _starts(self) -> Iterator[Configuration]:
         """The learners' defaults, cheapest first, and the heuristics; then the other starts."""
-        shop, tree = self.shop, self.shop.proposer.fallback_tree()
-        rounds = starts.portfolio(shop.space, "flat" if "flat" in self.scopes else "binary")
-
-        def cost(start: Configuration) -> float:
-            return shop.seconds(configuration.learner_of(start), tree)
-
-        first, *later = (sorted(round_, key=cost) for round_ in rounds)
+        first, *later = self._rounds()
         linear = [start for start in first if start["learner"] == "logistic"]
         for place, start in enumerate(first, start=1):
+            self._keep_time_for_refit()
             if not self.main.tried(start):
                 yield start
-            if place == min(_BEFORE_HEURISTICS, len(first)) and self.mode != "flat":
+            if (
+                place == min(_BEFORE_HEURISTICS, len(first))
+                and self.mode != "flat"
+                and not self.only_nests
+            ):
                 yield from self._heuristics((linear or first)[0])
         for round_ in later:
-            self._keep_time_for_refit()
-            yield from (s for s in round_ if not self.main.tried(s) and self._has_promise(s))
+            for start in round_:
+                self._keep_time_for_refit()
+                if not self.main.tried(start) and self._has_promise(start):
+                    yield start
+            yield from self._more_trees()
         self._keep_time_for_refit()
+
+    def _rounds(self) -> list[list[Configuration]]:
+        """The starts, each round cheapest first. The kind of table decides their rounds."""
+        shop, layout = self.shop, self.shop.layout
+        scopes = ["flat" if "flat" in self.scopes else "binary", *["nested"] * self.nests]
+        placed: dict[int, list[Configuration]] = defaultdict(list)
+        for scope in scopes:
+            for number, round_ in enumerate(starts.portfolio(shop.space, scope, layout.is_mixed)):
+                for start in round_:
+                    start = self._with_trees(start, _START_SHARE)
+                    if layout.is_wide and not number:
+                        placed[-1].append(starts.complete(shop.space, start | {"features": 0.0}))
+                    placed[number + (self._turn(start) if layout.is_mixed else 0)].append(start)
+        return [sorted(placed[number], key=self._cost) for number in sorted(placed)] or [[]]
+
+    def _turn(self, start: Configuration) -> int:
+        """A flat fit that is dear, and far dearer than the nested one, waits."""
+        if self.nests and start["scope"] == "flat":
+            nested = self._cost(start | {"scope": "nested", "trees": 1})
+            if self._cost(start) > max(2 * nested, _GROWN_SHARE * self.shop.budget.scale):
+                return LATE
+        return kind_of(start["learner"]).turn
+
+    def _cost(self, start: Configuration) -> float:
+        return self.shop.seconds(
+            configuration.learner_of(start), self.shop.proposer.fallback_tree()
+        )
+
+    def _with_trees(self, start: Configuration, share: float) -> Configuration:
+        if "trees" not in start:
+            return start
+        count = int(share * self.shop.budget.scale / self._cost(start | {"trees": 1}))
+        most = getattr(self.shop.space["trees"], "upper", count)
+        return starts.complete(self.shop.space, start | {"trees": int(min(count, most))})
+
+    def _more_trees(self) -> Iterator[Configuration]:
+        """The best learner again, if it is nested and there is time for twice its trees."""
+        for best in self.main.best_of_each()[:1]:
+            grown = self._with_trees(best.chosen, _GROWN_SHARE)
+            if 0 < 2 * best.learner.n_trees <= grown.get("trees", 0) and not self.main.tried(grown):
+                yield grown
 
     def _heuristics(self, start: Configuration) -> Iterator[Configuration]:
         shop = self.shop
@@ -139,7 +194,9 @@ class Plan:
         by_sampler = {"scope": "flat"} if self.mode == "flat" else None
         for number in itertools.count():
             leaders = main.best_of_each(flat=True if self.mode == "flat" else None)
-            if number % 8 == 0:
+            if self.only_nests:
+                by_sampler = {"scope": configuration.MULTI_CLASS[number // 4 % 2]}
+            if number % 8 == 0 or shop.layout.is_mixed:
                 self._keep_time_for_refit()
             if number % 4 == 3 or not leaders:
                 yield by_sampler
@@ -162,11 +219,13 @@ class Plan:
         flat = main.best_of_each(flat=True)
         if not flat or "binary" not in self.scopes:
             return
-        tree = confusion_tree(self.shop.evaluator, self.pool or flat[0].tempered)
+        tree = self.shop.tree_of(self.pool or flat[0].tempered)
         # An SVM is binary by nature, so it gains most from a node of its own.
         strong = sorted(flat, key=lambda r: r.loss * (0.6 if r.learner.name == "svm" else 1))
-        for result in strong[:_BINARY_IN_BLEND]:
-            if not main.tried(proposal := result.chosen | {"scope": "binary"} | self._on(tree)):
+        firsts = {result.learner.name: result for result in reversed(strong)}
+        for result in [r for r in strong if firsts[r.learner.name] is r][:_BINARY_IN_BLEND]:
+            binary = starts.complete(self.shop.space, result.chosen | {"scope": "binary"})
+            if not main.tried(proposal := binary | self._on(tree)):
                 yield proposal
 
     def _tree_moves(self) -> Iterator[Configuration | None]:
@@ -184,13 +243,23 @@ class Plan:
             return {}
         return configuration.encoded(NestedDichotomy.from_splits(tree, self.shop.proposer.labels))
 
-    def _flat_blend(self) -> Pool:
-        oof = self.shop.oof
-        most = max(3, _POOL_CELLS // (len(oof.y) * len(self.shop.proposer.labels)))
-        results = self.main.best_of_each(flat=True, count=2)[:most]
-        return assembly.flat_blend(oof, [result.tempered for result in results])
+    def _add_pools(self) -> None:
+        """Pool the flat learners, which is the baseline; then those and the nested ones."""
+        shop, main = self.shop, self.main
+        cells = _POOL_CELLS * min(1, shop.budget.scale / 60)
+        most = max(3, int(cells) // (len(shop.oof.y) * len(shop.proposer.labels)))
+        everything = main.best_of_each(flat=True, count=2)
+        flat = [result for result in everything if not result.learner.n_trees]
+        for source, results in (("flat blend", flat), ("nested blend", everything)):
+            if results and (results is flat or len(results) > len(flat)):
+                self.pool = assembly.flat_blend(shop.oof, [r.tempered for r in results[:most]])
+                if not self.per_node or main.held_back > 1:
+                    main.add(Recipe.shared(shop.tree_of(self.pool), self.pool), source)
+        self._keep_time_for_refit()
 
     def _tree(self) -> Tree:
+        if self.only_nests and self.pool is not None:
+            return self.shop.tree_of(self.pool)
         return (self.main.ranked(flat=False) or self.main.ranked())[0].recipe.tree
 
     def _binary_on(self, tree: Tree) -> list[Source]:
@@ -251,7 +320,11 @@ class Plan:
             leaders = [Recipe.shared(leaders[0].tree, self.pool)]
             leaders += [result.recipe for result in self.main.ranked(flat=False)[:1]]
         fits = list({fit: None for leader in leaders for fit in fits_needed(leader.assignment)})
-        seconds = sum(refit.seconds_to_fit(shop, fits, n_rows) for n_rows in self.refit_rows)
+        learners = {learner for learner, _ in fits}
+        seconds = sum(
+            refit.seconds_to_fit(shop, fits, n_rows) + shop.view_seconds(learners, n_rows)
+            for n_rows in self.refit_rows
+        )
         scale = shop.budget.scale - shop.budget.spent_before
         spare = 0.15 if max(self.refit_rows) > 100_000 else 0.02  # large fits vary the most
         shop.budget.reserve = min(1.1 * seconds + spare * scale, max(scale, 0) / 2)

@@ -11,6 +11,7 @@ from nd_automl.search.workshop import Workshop
 
 _FAR_FACTOR = 2.0
 _FEWEST_ROWS = 500
+_VIEW_SHARE = 0.7
 
 
 def seconds_to_fit(shop: Workshop, fits: list[Fit], n_rows: float) -> float:
@@ -26,6 +27,13 @@ def seconds_to_fit(shop: Workshop, fits: list[Fit], n_rows: float) -> float:
     return total * (_FAR_FACTOR if n_rows > 4 * shop.n_train else 1)
 
 
+def rows_to_encode(shop: Workshop, recipe: Recipe, n_rows: int, seconds: float) -> int:
+    """All rows, unless their views alone would take most of the time. Long texts can."""
+    learners = {learner for learner, _ in fits_needed(recipe.assignment)}
+    share = _VIEW_SHARE * seconds / max(shop.view_seconds(learners, n_rows), 1e-9)
+    return int(min(n_rows, max(share * n_rows, 1.3 * len(shop.evaluator.problem.y))))
+
+
 def sized(shop: Workshop, recipe: Recipe, n_rows: int, seconds: float) -> Recipe:
     """The recipe with as many rows for each learner as `seconds` allow, shared out evenly."""
     fits: dict[Learner, list[Fit]] = {}
@@ -33,6 +41,7 @@ def sized(shop: Workshop, recipe: Recipe, n_rows: int, seconds: float) -> Recipe
         fits.setdefault(fit[0], []).append(fit)
     whole = {learner: seconds_to_fit(shop, own, n_rows) for learner, own in fits.items()}
     new: dict[Learner, Learner] = {}
+    seconds -= shop.view_seconds(fits, n_rows)
     slack = 0.5 + 0.02 * shop.budget.scale
     for done, learner in enumerate(sorted(fits, key=whole.__getitem__)):
         rows, cost = n_rows, whole[learner]

@@ -27,17 +27,24 @@ def complete(space: ConfigurationSpace, given: Configuration) -> Configuration:
     return bridge.walk(space, choose, lambda name: not is_structural(name))
 
 
-def portfolio(space: ConfigurationSpace, scope: str) -> list[list[Configuration]]:
-    """Every learner at its defaults; then at the first values in its `starts`, and so on."""
+def portfolio(space: ConfigurationSpace, scope: str, mixed: bool) -> list[list[Configuration]]:
+    """Rounds of starts, from the `meta` of the space's hyperparameters.
+
+    Every learner begins at its defaults, or at its `mixed` values on such a table, and goes on to
+    its `starts`. The nested scope has only the starts listed as `nested`.
+    """
+    metas = {name: parameter.meta or {} for name, parameter in space.items()}
+    usual = {name: meta["mixed"] for name, meta in metas.items() if mixed and "mixed" in meta}
+    key, first = ("nested", 0) if scope == "nested" else ("starts", -1)
     rounds: list[list[Configuration]] = []
-    for number in itertools.count(-1):
+    for number in itertools.count(first):
         listed = {
-            name: starts[number]
-            for name, parameter in space.items()
-            if 0 <= number < len(starts := (parameter.meta or {}).get("starts", []))
+            n: meta[key][number]
+            for n, meta in metas.items()
+            if 0 <= number < len(meta.get(key, []))
         }
         found = [
-            complete(space, listed | {"learner": learner, "scope": scope})
+            complete(space, usual | listed | {"learner": learner, "scope": scope})
             for learner in choices(space, "learner")
             if number < 0 or any(name.startswith(f"{learner}:") for name in listed)
         ]

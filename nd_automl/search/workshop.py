@@ -1,23 +1,29 @@
 """What the main study and the node studies share: the folds, the cache, and a view of the costs."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
 
 from nd_automl.evaluation import Evaluator
-from nd_automl.learners import Learner, views
-from nd_automl.learners.catalogue import kind_of
+from nd_automl.heuristics.confusion import confusion_tree
+from nd_automl.learners import Learner, sparse_linear
+from nd_automl.learners.catalogue import LATE, kind_of
 from nd_automl.learners.clock import OutOfTime
+from nd_automl.learners.fitting import view_name
+from nd_automl.learners.layouts import Layout
+from nd_automl.learners.specs import Source
 from nd_automl.model.recipe import fits_needed
 from nd_automl.search.budget import Budget
 from nd_automl.search.costs import Costs, Fit
-from nd_automl.search.objective import Proposer
+from nd_automl.search.objective import CHEAP, Proposer
 from nd_automl.search.out_of_fold import OutOfFold
-from nd_automl.tree import Split
+from nd_automl.tree import Split, Tree
 
 _LEAST_SHARE = 0.4  # of the rows: a fit that can afford fewer is not started
 _PROBE_ROWS = 1000
+_ROWS_TO_CONFUSE = 3  # validation rows for each class, below which their confusions are noise
 
 
 class TooCostly(OutOfTime):
@@ -32,9 +38,10 @@ class Workshop:
         self.budget = budget
         self.oof = OutOfFold(self.evaluator)
         self.seed = self.evaluator.problem.seed
-        numbers = views.seen(proposer.training, views.view_name(proposer.training, "none"))
-        counts = np.bincount(numbers.y, minlength=numbers.n_classes)
-        self.costs = Costs(numbers.X, counts, learn=budget.seconds is not None)
+        problem = self.evaluator.problem
+        self.layout = Layout.of(self.evaluator.prepare(CHEAP))
+        counts = np.bincount(problem.y, minlength=problem.n_classes)
+        self.costs = Costs(self.layout, counts, learn=budget.seconds is not None)
         self.n_train, self.n_held = map(len, self.evaluator.folds[0])
 
     @property
@@ -45,13 +52,34 @@ class Workshop:
         workers = self.evaluator.workers.count
         return 1 if workers == 1 else math.ceil(3 * workers / len(self.evaluator.folds))
 
+    def tree_of(self, source: Source) -> Tree:
+        """The tree to show for a multi-class model."""
+        if len(self.oof.y) < _ROWS_TO_CONFUSE * self.evaluator.problem.n_classes:
+            return self.proposer.fallback_tree()
+        return confusion_tree(self.evaluator, source)
+
+    def is_favoured(self, learner: Learner) -> bool:
+        """Whether the table has more than numbers, and the learner is made for that."""
+        return not self.layout.is_plain and kind_of(learner.name).turn < LATE
+
+    def view_seconds(self, learners: Iterable[Learner], n_rows: float) -> float:
+        """To build the views of these learners on this many rows."""
+
+        def view(learner: Learner) -> tuple[str, Any]:
+            return view_name(self.layout, learner), dict(learner.settings).get("scaling")
+
+        needed = {view(learner) for learner in (CHEAP, *learners)}
+        timed = self.evaluator.view_seconds if self.costs.learn else {}
+        seconds = sum(own for learner, own in timed.items() if view(learner) in needed)
+        return seconds * n_rows / (self.n_train + self.n_held)
+
     def seconds(self, learner: Learner, splits: Sequence[Split]) -> float:
         """To cross-validate a learner at these nodes, on one core."""
         fits = fits_needed(dict.fromkeys(splits, learner))
         return len(self.evaluator.folds) * self.costs.seconds(fits, self.n_train, self.n_held)
 
     def within(self, learner: Learner, splits: Sequence[Split], seconds: float) -> Learner:
-        """The learner, on fewer rows if that is what it takes to finish in time."""
+        """The learner, made smaller or on fewer rows if that is what it takes to finish in time."""
         fits = fits_needed(dict.fromkeys(splits, learner))
         if not (fits := [fit for fit in fits if (*fit, 0) not in self.evaluator.cache]):
             return learner
@@ -59,12 +87,27 @@ class Workshop:
         if learner.name == "logistic" and learner.flat:
             each *= 2  # the baseline that a result must never fall below
         self._probe(learner, splits, each)
+        learner = self._thrifty(learner, fits, each)
+        fits = [(learner, split) for _, split in fits]
         rows = self.costs.affordable_rows(fits, self.n_train, self.n_held, each)
-        if rows >= self.n_train:
-            return learner
-        if rows < max(min(_LEAST_SHARE * self.n_train, 5000), 500):
+        if rows < min(self.n_train, max(min(_LEAST_SHARE * self.n_train, 5000), 500)):
             raise TooCostly
-        return learner.with_settings(max_rows=rows)
+        if (
+            learner.name in ("logistic", "sparse_linear")
+            and view_name(self.layout, learner) != "dense"
+        ):
+            sparse_linear.loops()  # or compiling them would be taken for the learner's cost
+        return learner if rows >= self.n_train else learner.with_settings(max_rows=rows)
+
+    def _thrifty(self, learner: Learner, fits: list[Fit], seconds: float) -> Learner:
+        """Fewer trees or rounds cost less quality than fewer rows do."""
+        name, least = kind_of(learner.name).thrift or ("", math.inf)
+        while (now := dict(learner.settings).get(name, 0)) > least:
+            own: list[Fit] = [(learner, split) for _, split in fits]
+            if self.costs.seconds(own, self.n_train, self.n_held) <= seconds:
+                break
+            learner = learner.with_settings(**{name: max(least, int(0.8 * now))})
+        return learner
 
     def _probe(self, learner: Learner, splits: Sequence[Split], seconds: float) -> None:
         """No deadline can stop a kernel solver, so time it on a few rows before trusting it."""

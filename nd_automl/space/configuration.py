@@ -15,6 +15,7 @@ from nd_automl.tree import NestedDichotomy
 from nd_automl.tree.encoding import code_sizes
 
 ENCODING = "encoding"
+MULTI_CLASS = ("flat", "nested")  # the scopes whose one fit serves every node
 SEED = "structure:seed"
 LEAF = "tree:leaf_"
 _MAX_CHOICES = 64  # beyond it an entry is an integer, as every trial stores its list of choices
@@ -33,7 +34,9 @@ def learner_of(configuration: Mapping[str, Any], raw: bool = False) -> Learner:
     }
     if (share := configuration.get("features", 1.0)) != 1:
         settings["features"] = float(share)
-    return Learner.of(name, flat=configuration.get("scope") == "flat", raw=raw, **settings)
+    if configuration.get("scope") == "nested":
+        settings["trees"] = int(configuration.get("trees", 1))
+    return Learner.of(name, flat=configuration.get("scope") in MULTI_CLASS, raw=raw, **settings)
 
 
 def structure_of(
@@ -76,7 +79,7 @@ def configuration_space(
 
     With no labels the tree comes from heuristics alone, and the space suits any dataset.
     """
-    loaded = _narrowed(load_space(space), "scope", "flat")  # a host has flat models of its own
+    loaded = _narrowed(load_space(space), "scope", *MULTI_CLASS)  # a host has its own flat models
     if labels is None or ENCODING not in choices(loaded, "structure"):
         return _narrowed(loaded, "structure", ENCODING)
     for leaf, size in enumerate(code_sizes(len(set(labels)))[1:], start=2):
@@ -86,13 +89,22 @@ def configuration_space(
     return loaded
 
 
-def _narrowed(space: ConfigurationSpace, name: str, unwanted: str) -> ConfigurationSpace:
-    kept = [choice for choice in choices(space, name) if choice != unwanted]
+def _narrowed(space: ConfigurationSpace, name: str, *unwanted: str) -> ConfigurationSpace:
+    kept = [choice for choice in choices(space, name) if choice not in unwanted]
     if not 0 < len(kept) < len(choices(space, name)):
         return space
     data = space.to_serialized_dict()
     entry = next(item for item in data["hyperparameters"] if item["name"] == name)
     entry.update(choices=kept, default_value=kept[0], weights=None)
+    idle = [
+        c
+        for c in data["conditions"]
+        if c.get("parent") == name and c["type"] == "EQ" and c["value"] in unwanted
+    ]
+    data["conditions"] = [c for c in data["conditions"] if c not in idle]
+    data["hyperparameters"] = [
+        h for h in data["hyperparameters"] if h["name"] not in {c["child"] for c in idle}
+    ]
     return ConfigurationSpace.from_serialized_dict(data)
 
 

@@ -2,6 +2,7 @@
 
 import copy
 import json
+from collections.abc import Callable
 from importlib import resources
 from importlib.util import find_spec
 from pathlib import Path
@@ -20,7 +21,7 @@ PRESETS = ("default", "fast", "interpretable", "paper")
 _PACKAGE = "nd_automl.search_spaces"
 MAX_FILE_BYTES = 1_000_000
 _MAX_VALUES = 200_000  # after YAML's aliases are expanded
-_OWN_NAMES = ("learner", "scope", "features", "structure")
+_OWN_NAMES = ("learner", "scope", "trees", "features", "structure")
 
 
 def load_space(space: Any = "default") -> ConfigurationSpace:
@@ -29,8 +30,22 @@ def load_space(space: Any = "default") -> ConfigurationSpace:
     It must have a categorical `learner`. A setting is named `learner:setting`; a learner with no
     setting named gets those of its own file, and a space with no `structure` gets the usual one.
     """
+    return _loaded(space, _bundled)
+
+
+def as_in_format_1(space: Any) -> ConfigurationSpace:
+    """What `load_space` gave in format 1, whose bundled files had other ranges and learners."""
+
+    def bundled(name: str) -> Any:
+        return old if (old := _bundled(f"format_1/{name}")).is_file() else _bundled(name)
+
+    today = load_space(space)
+    return _loaded(next((name for name in PRESETS if load_space(name) == today), space), bundled)
+
+
+def _loaded(space: Any, bundled: Callable[[str], Any]) -> ConfigurationSpace:
     if isinstance(space, str) and space in PRESETS:
-        space = _bundled(space)
+        space = bundled(space)
     data = _as_dict(space)
     given = {entry["name"]: entry for entry in data["hyperparameters"]}
     if "learner" not in given:
@@ -49,11 +64,11 @@ def load_space(space: Any = "default") -> ConfigurationSpace:
         )
     for name in names:
         kind = kind_of(name)
-        own = kind.space if kind.factory else _bundled(f"learners/{name}")
+        own = kind.space if kind.factory else bundled(f"learners/{name}")
         if name not in owners and own is not None:
             _merge(data, _prefixed(_as_dict(own), f"{name}:"))
     if "structure" not in given:
-        _merge(data, _as_dict(_bundled("structure")))
+        _merge(data, _as_dict(bundled("structure")))
     _tie_settings_to_learners(data, names)
     return ConfigurationSpace.from_serialized_dict(data)
 

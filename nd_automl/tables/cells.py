@@ -4,17 +4,24 @@ import csv
 import gzip
 import io
 import itertools
+import re
 import unicodedata
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import arff
 import charset_normalizer
 import clevercsv
+import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 from sklearn import datasets
+
+from nd_automl.columns import kinds
+from nd_automl.columns.values import as_vectors
 
 TEXT = "string[pyarrow]"
 _BUNDLED = ("digits", "iris", "wine", "breast_cancer")
@@ -22,6 +29,7 @@ _PARQUET = (".parquet", ".pq")
 _EXCEL = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _SNIFFED = 20_000  # characters
 _CHUNK = 20_000  # rows held as Python strings at a time
+_LONGEST_CELL = 2**31 - 1  # characters; Python's own limit is less than some documents
 
 
 @dataclass
@@ -42,14 +50,42 @@ class Options:
     drop: list[str] = field(default_factory=list)
     keep: list[str] = field(default_factory=list)
     categorical: list[str] = field(default_factory=list)
+    text: list[str] = field(default_factory=list)
+    free_text: bool = True  # runs of format 1 left it out, and go on that way
 
 
 @dataclass
 class Cells:
-    frame: pd.DataFrame  # stripped text, or numbers; the index holds the rows' numbers in the file
+    """Arrow holds them, as pandas takes too long over each of thousands of columns."""
+
+    table: pa.Table  # stripped text, or numbers
+    rows: np.ndarray  # their numbers in the file
     named: bool  # whether the format itself names the columns
     categorical: list[str] = field(default_factory=list)
     empty_rows: list[int] = field(default_factory=list)  # they have cells, all of them empty
+
+    def __getitem__(self, name: str) -> pd.Series:
+        column = self.table[name]
+        if pa.types.is_large_string(column.type):
+            return pd.Series(column, self.rows, name=name, dtype=TEXT)
+        return pd.Series(column.to_numpy(), self.rows, name=name)
+
+    @property
+    def names(self) -> list[str]:
+        return self.table.column_names
+
+    def row(self, place: int) -> list[Any]:
+        return [column[place].as_py() for column in self.table.columns]
+
+    def only_rows(self, kept: np.ndarray) -> Self:
+        if kept.all():
+            return self
+        return replace(self, table=self.table.filter(kept), rows=self.rows[kept])
+
+    def only_columns(self, kept: list[Any], names: list[str] | None = None) -> Self:
+        """Some columns, by name or place, and perhaps under new names."""
+        table = self.table.select(kept)
+        return replace(self, table=table if names is None else table.rename_columns(names))
 
 
 def read_cells(source: str, options: Options) -> Cells:
@@ -118,25 +154,40 @@ def _delimited_rows(text: str, options: Options) -> Iterator[tuple[int, list[str
         # Spaces part the cells only where nothing else does, as labels and padding hold them too.
         marks = [m for m in ",;\t|" if sample.count(m) >= sample.count("\n") / 2]
         marks = marks or [" " if options.spaces_part_cells else ","]
-        dialect = clevercsv.Sniffer().sniff(sample, delimiters=marks)
+        # Prose is full of apostrophes, but only a quote begins a cell.
+        may_quote = re.search(rf"(?m)(^|[{''.join(marks)}]) *'", sample)
+        dialect = (len(marks) > 1 or may_quote) and clevercsv.Sniffer().sniff(
+            sample, delimiters=marks
+        )
         delimiter = (dialect and dialect.delimiter) or max(marks, key=sample.count)
-        quote = "'" if dialect and dialect.quotechar == "'" else quote
+        quote = "'" if may_quote and dialect and dialect.quotechar == "'" else quote
     if delimiter == " ":
         lines = [line.strip().replace("\t", " ") + "\n" for line in lines]
+    csv.field_size_limit(_LONGEST_CELL)
     reader = csv.reader(lines, delimiter=delimiter, quotechar=quote, skipinitialspace=True)
-    start = 1
+    start, suspect, has_long_cells = 1, None, options.delimiter is not None
     for row in reader:
-        spanned = lines[start - 1 : reader.line_num]
-        # A stray quote joins lines that are each a whole row.
-        counts = {line.count(delimiter) for line in spanned if line.strip()}
-        joined = len(spanned) > 1 and len(counts) == 1 and options.delimiter is None
-        if joined or (row and row[-1].endswith("\n") and reader.line_num == len(lines)):
-            raise ValueError(
-                f"row {start} opens a quote that runs on to row {reader.line_num}. Remove it or, "
-                "if that is one cell, name the --delimiter."
-            )
+        if row and row[-1].endswith("\n") and reader.line_num == len(lines):
+            raise _stray_quote(start, reader.line_num)
+        if reader.line_num > start:
+            # A stray quote joins lines that are each a whole row. Prose may look so by chance.
+            spanned = lines[start - 1 : reader.line_num]
+            counts = {line.count(delimiter) for line in spanned if line.strip()}
+            if len(counts) == 1 and counts != {0}:
+                suspect = suspect or (start, reader.line_num)
+            else:
+                has_long_cells = True
         yield start, row
         start = reader.line_num + 1
+    if suspect and not has_long_cells:
+        raise _stray_quote(*suspect)
+
+
+def _stray_quote(start: int, end: int) -> ValueError:
+    return ValueError(
+        f"row {start} opens a quote that runs on to row {end}. Remove it or, if that is one cell, "
+        "name the --delimiter."
+    )
 
 
 def _excel_rows(content: bytes, sheet: str | None) -> Iterator[tuple[int, list[str]]]:
@@ -162,29 +213,40 @@ def _grid(rows: Iterable[tuple[int, list[str]]], options: Options) -> Cells:
     def with_content() -> Iterator[tuple[int, list[str]]]:
         for number, row in rows:
             if number > options.skip_rows and number not in skipped:
-                if "".join(row).strip():
-                    yield number, [cell.strip() for cell in row]
+                if any(map(str.strip, row)):
+                    yield number, row
                 elif len(row) > 1:
                     empty.append(number)
 
     filled = with_content()
-    chunks: list[pd.DataFrame] = []
+    chunks: list[list[pa.Array]] = []
+    numbers: list[int] = []
     first = width = 0
     while chunk := dict(itertools.islice(filled, _CHUNK)):
         for number, row in chunk.items():
             first, width = first or number, width or len(row)
             # A delimiter at the end of some lines adds a cell, but no data.
-            if any(row[width:]) or len(row) < width - (not chunks and not chunk[first][-1]):
+            spare = not chunks and not chunk[first][-1].strip()
+            if any(map(str.strip, row[width:])) or len(row) < width - spare:
                 raise ValueError(
                     f"row {number} has {len(row)} cells, but row {first} has {width}. Pass over "
                     "title rows with --skip-rows N and others with --skip-lines, or name the "
                     "--delimiter."
                 )
-            row[:] = [*row, ""][:width]
-        chunks.append(pd.DataFrame(list(chunk.values()), index=list(chunk), dtype=TEXT))
+            if len(row) != width:
+                row[:] = [*row, ""][:width]
+        cells = pc.utf8_trim_whitespace(
+            pa.array([*itertools.chain(*chunk.values())], pa.large_string())
+        )
+        by_column = cells.take(np.arange(len(cells)).reshape(-1, width).T.ravel())
+        chunks.append([by_column.slice(j * len(chunk), len(chunk)) for j in range(width)])
+        numbers += chunk
     if not chunks:
         raise ValueError("it holds no rows.")
-    return Cells(pd.concat(chunks), named=False, empty_rows=empty)
+    columns = [pa.chunked_array(parts) for parts in zip(*chunks, strict=True)]
+    return Cells(
+        pa.table(columns, [*map(str, range(width))]), np.array(numbers), False, empty_rows=empty
+    )
 
 
 def _arff(text: str) -> Cells:
@@ -198,13 +260,20 @@ def _arff(text: str) -> Cells:
 
 
 def _typed(frame: pd.DataFrame) -> Cells:
-    frame = frame.set_axis(range(1, len(frame) + 1)).rename(columns=lambda name: str(name).strip())
-    columns: dict[str, Any] = {
-        name: column.astype(float) if column.dtype.kind == "f" else as_text(column)
-        for name, column in frame.items()
-    }
+    frame = frame.rename(columns=lambda name: str(name).strip())
+    columns: dict[str, Any] = {}
+    for name, column in frame.items():
+        if column.dtype.kind == "f":
+            columns[name] = column.to_numpy(float, na_value=np.nan)
+        elif (
+            column.dtype == object and column.notna().any() and kinds.guess(column) == kinds.VECTOR
+        ):
+            entries = as_vectors(column, len(column.dropna().iloc[0])).T
+            columns |= {f"{name}[{i}]": entry for i, entry in enumerate(entries)}
+        else:
+            columns[name] = pa.array(as_text(column), pa.large_string())
     categorical = [name for name, kind in frame.dtypes.items() if kind == "category"]
-    return Cells(pd.DataFrame(columns), named=True, categorical=categorical)
+    return Cells(pa.table(columns), np.arange(1, len(frame) + 1), True, categorical)
 
 
 def as_text(column: pd.Series) -> pd.Series:

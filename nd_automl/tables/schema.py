@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from nd_automl.tables import header, values
+from nd_automl.tables import header, numbers, values
 from nd_automl.tables.cells import Cells, Options, as_text
 
 _NO_NUMBER = r"(?i:na|n/a|nan|null)|#[A-Z/0]+[!?]?"
@@ -16,53 +16,62 @@ class Schema:
     kinds: dict[str, str]  # those that are features
     target: str
     had_header: bool
-    decimal: str
+    decimal: str | None  # None until the training file is read
     date_format: str | None
 
-    def named(self, cells: Cells, options: Options) -> pd.DataFrame:
+    def named(self, cells: Cells, options: Options) -> Cells:
         """Another file's cells, under the training file's names."""
-        frame = cells.frame
         if not cells.named:
-            first = frame.iloc[0].tolist()
+            first = cells.row(0)
             has_header = options.header
             if has_header is None:
                 has_header = self.had_header or any(header.find(n, first) for n in self.kinds)
             if not has_header:
-                return self._by_position(frame)
-            frame = header.with_names(frame, header=True)
-        names = list(frame.columns)
+                return self._by_position(cells)
+            cells = header.with_names(cells, header=True)
+        names = cells.names
+        present, trained = set(names), set(self.columns)
         # A training column cannot stand in for another whose name differs only in case.
-        spare = [name for name in names if name not in self.columns]
-        found = {n: n if n in names else header.find(n, spare) for n in [*self.kinds, self.target]}
+        spare = [name for name in names if name not in trained]
+        found = {
+            n: n if n in present else header.find(n, spare) for n in [*self.kinds, self.target]
+        }
         if missing := [name for name in self.kinds if found[name] is None]:
             raise ValueError(
                 f"The model needs these columns, which the file lacks: {missing[:10]}. It has "
                 f"{names[:10]}. If it has no header, and the training file's order, pass "
                 "--no-header; if it has title rows, pass --skip-rows."
             )
-        return pd.DataFrame({name: frame[own] for name, own in found.items() if own is not None})
+        kept = {name: own for name, own in found.items() if own is not None}
+        return cells.only_columns([*kept.values()], [*kept])
 
-    def features(self, frame: pd.DataFrame, options: Options) -> pd.DataFrame:
-        numbers = [frame[name] for name, kind in self.kinds.items() if kind == values.NUMBER]
-        decimal = options.decimal or values.decimal_mark(numbers, self.decimal)
+    def features(self, cells: Cells, options: Options) -> pd.DataFrame:
+        names = [name for name, kind in self.kinds.items() if kind == values.NUMBER]
+        frame, decimal = numbers.read(cells, names, options.decimal, self.decimal)
+        self.decimal = self.decimal or decimal
         date_format = options.date_format or self.date_format
-        return pd.DataFrame(
-            {
-                n: values.convert(frame[n], kind, decimal, date_format)
-                for n, kind in self.kinds.items()
-            }
-        )
+        others = [
+            values.convert(cells[name], kind, decimal, date_format)
+            for name, kind in self.kinds.items()
+            if kind != values.NUMBER
+        ]
+        return pd.concat([frame, *others], axis=1)[[*self.kinds]]
 
-    def _by_position(self, frame: pd.DataFrame) -> pd.DataFrame:
+    @property
+    def column_kinds(self) -> dict[str, str]:
+        """For the classifiers, so that they guess nothing again."""
+        return {name: kind for name, kind in self.kinds.items() if kind != values.NUMBER}
+
+    def _by_position(self, cells: Cells) -> Cells:
         unlabelled = [name for name in self.columns if name != self.target]
-        if frame.shape[1] > len(self.columns):
-            frame = header.with_names(frame, header=False)
+        if len(cells.names) > len(self.columns):
+            cells = header.with_names(cells, header=False)
         for names in (self.columns, unlabelled):
-            if frame.shape[1] == len(names):
-                return frame.set_axis(names, axis=1)
+            if len(cells.names) == len(names):
+                return cells.only_columns(cells.names, names)
         raise ValueError(
             f"A file with no header needs the training file's {len(self.columns)} columns, or "
-            f"{len(unlabelled)} without the target; it has {frame.shape[1]}."
+            f"{len(unlabelled)} without the target; it has {len(cells.names)}."
         )
 
 

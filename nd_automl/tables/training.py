@@ -7,9 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from nd_automl.columns.kinds import IDENTIFIER, TEXT, guess
 from nd_automl.model.dataset import MAX_CLASSES
-from nd_automl.tables import header, values
-from nd_automl.tables.cells import Options, as_text, read_cells
+from nd_automl.tables import header, numbers, values
+from nd_automl.tables.cells import Cells, Options, as_text, read_cells
 from nd_automl.tables.schema import Schema, labels_in, respelled
 
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|idx|uuid)([\W_]|$))|[a-z](Id|ID)$")
@@ -27,17 +28,17 @@ class Table:
 
 def read_for_training(source: str, options: Options) -> Table:
     cells = read_cells(source, options)
-    frame, notes, named = cells.frame, [], True
-    if frame.shape[1] < 2:
+    notes, named = [], True
+    if len(cells.names) < 2:
         raise ValueError(f"{source} has only one column. Name its --delimiter, or use --skip-rows.")
     if not cells.named:
-        named = header.has_header(frame) if options.header is None else options.header
-        frame = header.with_names(frame, named)
+        named = header.has_header(cells) if options.header is None else options.header
+        cells = header.with_names(cells, named)
         notes += [] if named else ["No header: the first row is data, and columns are numbered."]
-    names = list(frame.columns)
-    drop, keep, categorical = (
+    names = cells.names
+    drop, keep, categorical, text = (
         [_column(name, names) for name in given]
-        for given in (options.drop, options.keep, options.categorical)
+        for given in (options.drop, options.keep, options.categorical, options.text)
     )
     groups = options.groups and _column(options.groups, names)
     usable = [name for name in names if name not in drop and name != groups]
@@ -45,23 +46,33 @@ def read_for_training(source: str, options: Options) -> Table:
     if target not in usable:
         raise ValueError("The target must be a column that --drop and --groups do not name.")
 
-    labels = labels_in(frame[target])
+    labels = labels_in(cells[target])
     _check_target(labels, target)
-    unlabelled, frame = len(frame) - len(labels), frame.loc[labels.index]
+    unlabelled = len(cells.rows) - len(labels)
+    cells = cells.only_rows(np.isin(cells.rows, labels.index))
     left_out = dict.fromkeys(drop, "as asked") | ({groups: "it holds the groups"} if groups else {})
+    told = dict.fromkeys([*cells.categorical, *categorical], values.CATEGORY) | dict.fromkeys(
+        text, TEXT
+    )
     kinds = {
-        name: values.CATEGORY
-        if name in categorical or name in cells.categorical
-        else values.kind_of(frame[name], options.date_format)
+        name: told.get(name) or _kind_of(cells, name, options)
         for name in names
         if name != target and name not in left_out
     }
-    numbers = [frame[name] for name, kind in kinds.items() if kind == values.NUMBER]
-    decimal = options.decimal or values.decimal_mark(numbers, None)
-    schema = Schema(names, kinds, target, named, decimal, options.date_format)
-    X = schema.features(frame, options)
+    schema = Schema(names, kinds, target, named, None, options.date_format)
+    X = schema.features(cells, options)
+    numeric = [name for name, kind in kinds.items() if kind == values.NUMBER]
+    arrays = dict(zip(numeric, X[numeric].to_numpy().T, strict=True))
     for name in list(kinds):
-        if name not in keep and (reason := _reason_to_leave_out(X[name], labels)):
+        if kinds[name] == values.CATEGORY and name not in categorical and X[name].notna().any():
+            kinds[name] = TEXT if guess(X[name]) == TEXT else values.CATEGORY
+        if name in keep or name in text:
+            continue
+        if name in arrays:
+            reason = _why_not_numbers(arrays[name], name)
+        else:
+            reason = _why_not(X[name], labels, options.free_text)
+        if reason:
             left_out[name] = reason
             del kinds[name]
     if not kinds:
@@ -76,19 +87,18 @@ def read_for_training(source: str, options: Options) -> Table:
     notes += [f"Rows left out for having no label: {unlabelled:,}."] * bool(unlabelled)
     y = labels.to_numpy(dtype=object)
     return Table(
-        X, y, as_text(frame[groups]).to_numpy(dtype=object) if groups else None, schema, notes
+        X, y, as_text(cells[groups]).to_numpy(dtype=object) if groups else None, schema, notes
     )
 
 
 def read_for_testing(source: str, training: Table, options: Options) -> Table:
     schema = training.schema
-    frame = schema.named(read_cells(source, options), options)
-    if schema.target not in frame or (labels := labels_in(frame[schema.target])).empty:
+    cells = schema.named(read_cells(source, options), options)
+    if schema.target not in cells.names or (labels := labels_in(cells[schema.target])).empty:
         raise ValueError(f"{source} has no labels in a column {schema.target!r}.")
-    notes = [f"Test rows left out for having no label: {len(frame) - len(labels):,}."] * (
-        len(frame) > len(labels)
-    )
-    X = schema.features(frame.loc[labels.index], options)
+    unlabelled = len(cells.rows) - len(labels)
+    notes = [f"Test rows left out for having no label: {unlabelled:,}."] * bool(unlabelled)
+    X = schema.features(cells.only_rows(np.isin(cells.rows, labels.index)), options)
     if options.skip_rows or options.skip_lines:
         notes.append(f"The same lines are passed over in {source}.")
     return Table(X, respelled(labels, set(training.y)).to_numpy(dtype=object), None, schema, notes)
@@ -120,24 +130,43 @@ def _check_target(labels: pd.Series, target: str) -> None:
         )
 
 
-def _reason_to_leave_out(column: pd.Series, labels: pd.Series) -> str | None:
+def _kind_of(cells: Cells, name: str, options: Options) -> str:
+    if numbers.is_plain(cells.table[name]):
+        return values.NUMBER
+    return values.kind_of(cells[name], options.date_format)
+
+
+def _why_not_numbers(column: np.ndarray, name: str) -> str | None:
+    """The reason to leave a number column out, if any."""
+    known = column[~np.isnan(column)]
+    if not len(known) or (len(known) == len(column) and known.min() == known.max()):
+        return "constant" if len(known) else "empty"
+    if (known != known.round()).any() or (count := len(np.unique(known))) < _FEW:
+        return None
+    steps, distinct = np.diff(known), count / len(column)
+    in_order = steps.min() >= 0 or steps.max() <= 0
+    counts_rows = distinct >= 0.9 and (in_order or np.ptp(known) < 1.2 * len(column))
+    if counts_rows or (distinct >= 0.25 and _ID_NAME.search(name)):
+        return "a row number or identifier; use it with --keep"
+    return None
+
+
+def _why_not(column: pd.Series, labels: pd.Series, free_text: bool) -> str | None:
+    """The reason to leave a column of dates or strings out, if any."""
     if column.nunique(dropna=False) < 2:
         return "empty" if column.isna().all() else "constant"
     known = column.dropna()
-    distinct, is_text = known.nunique() / len(column), column.dtype == "category"
     if known.nunique() < _FEW:
         return None
-    in_order = known.is_monotonic_increasing or known.is_monotonic_decreasing
     if column.dtype.kind == "M":
+        in_order = known.is_monotonic_increasing or known.is_monotonic_decreasing
         by_class = (labels != labels.shift(fill_value="")).sum() == labels.nunique()
         return "it follows the order of a file sorted by class" if in_order and by_class else None
-    if is_text and distinct >= 0.9:
-        return "an identifier or free text; use it with --keep"
-    if not is_text and not (known % 1 == 0).all():
-        return None
-    counts_rows = distinct >= 0.9 and (in_order or np.ptp(known) < 1.2 * len(column))
-    if counts_rows or (distinct >= 0.25 and _ID_NAME.search(str(column.name))):
-        return "a row number or identifier; use it with --keep"
+    unique = known.nunique() >= 0.9 * len(column)
+    if not free_text:
+        return "this run began without it" if unique else None
+    if guess(column) == IDENTIFIER or (unique and _ID_NAME.search(str(column.name))):
+        return "an identifier; use it with --keep or --text"
     return None
 
 
@@ -152,7 +181,7 @@ def _summary(
     spellings = Counter(label.casefold().rstrip(".") for label, _ in counts)
     if alike := sorted(label for label, _ in counts if spellings[label.casefold().rstrip(".")] > 1):
         notes.append(f"These labels are alike, but kept as different classes: {some(alike)}.")
-    for kind in (values.NUMBER, values.CATEGORY, values.DATE):
+    for kind in (values.NUMBER, values.CATEGORY, TEXT, values.DATE):
         if names := [name for name, own in schema.kinds.items() if own == kind]:
             notes.append(f"{kind.capitalize()} columns ({len(names)}): {some(names)}.")
     if schema.decimal == ",":

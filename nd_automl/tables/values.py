@@ -3,11 +3,10 @@
 import numpy as np
 import pandas as pd
 
-from nd_automl.tables.cells import TEXT, as_text
+from nd_automl.columns.kinds import CATEGORY, DATE, ISO_DATE, NUMBER, TEXT
+from nd_automl.tables.cells import as_text
 
-NUMBER, DATE, CATEGORY = "number", "date", "category"
-
-_GAPS = [
+GAPS = [
     "",
     "?",
     "-",
@@ -27,7 +26,6 @@ _GAPS = [
 ]
 _SHEET_ERROR = r"#(?:DIV/0!|N/A|NAME\?|NULL!|NUM!|REF!|VALUE!)"
 _SPACERS = " '\u00a0\u202f’"
-_ISO_DATE = r"\d{4}[-/]\d\d[-/]\d\d(?:[T ]\d\d:\d\d.*)?"
 _MONTH = "(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _OTHER_DATE = (
     rf"(?:\d{{1,4}}[/.-]\d\d?[/.-]|\d\d?[/. -]{_MONTH}[/. -]|{_MONTH} \d\d?, )\d{{2,4}}(?: \d.*)?"
@@ -36,7 +34,7 @@ _WITH_UNIT = r"[-+(]?[$€£¥]? ?[-+]?\d[\d.,]*[ \x{a0}]?[^\d.,]{0,4}"
 
 
 def is_gap(text: pd.Series) -> pd.Series:
-    return text.str.lower().isin(_GAPS) | text.str.fullmatch(_SHEET_ERROR)
+    return text.str.lower().isin(GAPS) | text.str.fullmatch(_SHEET_ERROR)
 
 
 def is_number(text: pd.Series, decimal: str | None = None) -> pd.Series:
@@ -58,7 +56,7 @@ def kind_of(column: pd.Series, date_format: str | None) -> str:
     numeric = is_number(text.drop_duplicates())
     if text.empty or is_number(text).mean() > 0.5 or (numeric.mean() > 0.5 and numeric.sum() > 10):
         return NUMBER
-    if text.str.fullmatch(_ISO_DATE).mean() > 0.5:
+    if text.str.fullmatch(ISO_DATE).mean() > 0.5:
         return DATE
     if (
         date_format
@@ -81,10 +79,9 @@ def kind_of(column: pd.Series, date_format: str | None) -> str:
     return CATEGORY
 
 
-def decimal_mark(columns: list[pd.Series], trained: str | None) -> str:
-    """The mark that the number columns show. `trained` is that of the training file, if any."""
-    texts = [column.drop_duplicates() for column in columns if column.dtype.kind != "f"]
-    cells = pd.concat(texts) if texts else pd.Series([], dtype=TEXT)
+def decimal_mark(cells: pd.Series, trained: str | None) -> str:
+    """The mark that the number columns' cells show. `trained` is that of the training file, if any."""
+    cells = cells.drop_duplicates()
     point, comma = is_number(cells, "."), is_number(cells, ",")
     if lead := (point & ~comma).sum() - (comma & ~point).sum():
         return "." if lead > 0 else ","
@@ -103,14 +100,14 @@ def convert(column: pd.Series, kind: str, decimal: str, date_format: str | None)
         _refuse_strays(as_text(column[np.isinf(column)]), kind)
         return column
     text = as_text(column)
-    if kind == CATEGORY:
+    if kind in (CATEGORY, TEXT):
         # Spreadsheets and pandas respell booleans and whole numbers when they save a table again.
         text = text.mask(text.str.lower().isin(["true", "false"]), text.str.lower())
         text = text.str.replace(r"^(-?\d+)\.0$", r"\1", regex=True)
         return text.astype(object).mask(text.isin(["", "?"])).astype("category")
     gaps = is_gap(text)
     if kind == DATE:
-        iso = not date_format or text[~gaps].str.fullmatch(_ISO_DATE).all()
+        iso = not date_format or text[~gaps].str.fullmatch(ISO_DATE).all()
         dates = pd.to_datetime(
             text.mask(gaps), format="ISO8601" if iso else date_format, errors="coerce", utc=True
         )

@@ -23,6 +23,9 @@ def everything(n_classes: int) -> int:
 
 
 def members(group: int) -> list[int]:
+    if group.bit_length() > 200:  # with thousands of classes, this is called thousands of times
+        octets = np.frombuffer(group.to_bytes(-(-group.bit_length() // 8), "little"), np.uint8)
+        return np.flatnonzero(np.unpackbits(octets, bitorder="little").view(bool)).tolist()
     return [index for index, bit in enumerate(reversed(bin(group))) if bit == "1"]
 
 

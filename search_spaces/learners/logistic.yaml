@@ -7,7 +7,7 @@ hyperparameters:
     upper: 1000.0
     log: true
     default_value: 1.0
-    meta: {starts: [0.05, 20.0]}
+    meta: {starts: [0.05, 20.0], nested: [1.0]}
   - name: scaling
     type: categorical
     choices: [standard, range, quantile]

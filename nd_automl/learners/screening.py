@@ -1,0 +1,99 @@
+"""Which columns, exact values and combinations of values say something about the class."""
+
+import itertools
+
+import numpy as np
+import pandas as pd
+from scipy import sparse, special
+
+from nd_automl.learners.encoders import cell_keys
+from nd_automl.learners.training import Problem
+
+_FALSE_COLUMNS = 0.3  # the noise columns that are expected to pass the test
+_FEWEST_COLUMNS = 2
+_LEAST_GAIN = 0.01  # of log-loss, for each row
+_SMOOTHINGS = (1.0, 5.0, 30.0)
+_BINS = 16
+_CROSSED, _CROSSES = 8, 8  # the columns to combine, and the combinations to keep
+
+
+def variances(problem: Problem) -> np.ndarray:
+    share = problem.w / problem.w.sum()
+    if sparse.issparse(problem.X):
+        return (problem.X.power(2).T @ share - (problem.X.T @ share) ** 2).clip(0)
+    return share @ (problem.X - share @ problem.X) ** 2
+
+
+def _explained(problem: Problem) -> np.ndarray:
+    """The share of each column's variance that lies between the classes."""
+    share, means = problem.totals / problem.totals.sum(), problem.class_means(dense=False)
+    if sparse.issparse(means):
+        between = (means.power(2).T @ share - (means.T @ share) ** 2).clip(0)
+    else:
+        between = share @ (means - share @ means) ** 2
+    return between / (variances(problem) + 1e-12)
+
+
+def best_columns(problem: Problem, count: int) -> np.ndarray:
+    """The columns whose variance the classes explain best, which is the order of ANOVA's F."""
+    return np.sort(np.argsort(-_explained(problem), kind="stable")[:count])
+
+
+def significant_columns(problem: Problem, n_tested: int) -> np.ndarray:
+    """The columns that pass ANOVA's test, corrected for the `n_tested` that they came from."""
+    n, k = len(problem.y), np.count_nonzero(problem.totals)
+    explained = _explained(problem).clip(0, 1)
+    p_values = special.betaincc((k - 1) / 2, max(n - k, 1) / 2, explained)
+    count = max(np.count_nonzero(p_values < _FALSE_COLUMNS / n_tested), _FEWEST_COLUMNS)
+    return np.sort(np.argsort(-explained, kind="stable")[:count])
+
+
+def _refined(X: np.ndarray, y: np.ndarray, coarser: np.ndarray) -> np.ndarray:
+    """Each row's probability of its own class, from the other rows that have its values.
+
+    `coarser` is that probability from a simpler model, toward which the counts are smoothed.
+    """
+    cells = pd.factorize(cell_keys(X))[0]
+    pairs = pd.factorize(cells * (y.max() + 1) + y)[0]
+    others, alike = np.bincount(cells)[cells] - 1, np.bincount(pairs)[pairs] - 1
+    guesses = ((alike + m * coarser) / (others + m) for m in _SMOOTHINGS)
+    return max([coarser, *guesses], key=_fit)
+
+
+def _fit(proba: np.ndarray) -> float:
+    return float(np.log(proba).mean())
+
+
+def _shares(y: np.ndarray) -> np.ndarray:
+    return np.bincount(y)[y] / len(y)
+
+
+def code_like(X: np.ndarray, y: np.ndarray, columns: list[int]) -> list[int]:
+    """The number columns whose exact value says more than their size does, as a postcode's does."""
+
+    def gain(column: np.ndarray) -> float:
+        bins = np.searchsorted(np.quantile(column, np.linspace(0, 1, _BINS + 1)), column)
+        binned = _refined(bins[:, None], y, _shares(y))
+        return _fit(_refined(column[:, None], y, binned)) - _fit(binned)
+
+    return [j for j in columns if gain(X[:, j]) > _LEAST_GAIN]
+
+
+def crosses(X: np.ndarray, y: np.ndarray, columns: list[int]) -> list[list[int]]:
+    """The pairs and triples of columns whose values say more together than any of them does."""
+    proba = {(j,): _refined(X[:, [j]], y, _shares(y)) for j in columns}
+    best = sorted(columns, key=lambda j: -_fit(proba[j,]))[:_CROSSED]
+    found: dict[tuple[int, ...], float] = {}
+
+    def judge(sets: list[tuple[int, ...]]) -> list[tuple[int, ...]]:
+        for own in sets:
+            parts = (proba[s] for s in itertools.combinations(own, len(own) - 1) if s in proba)
+            coarser = max(parts, key=_fit)
+            proba[own] = _refined(X[:, own], y, coarser)
+            if _fit(proba[own]) > _fit(coarser) + _LEAST_GAIN:
+                found[own] = _fit(proba[own])
+        return sorted(found, key=lambda own: -found[own])
+
+    pairs = judge(list(itertools.combinations(sorted(best), 2)))
+    triples = {tuple(sorted({*pair, j})) for pair in pairs[:2] for j in best if j not in pair}
+    return [list(own) for own in judge(sorted(triples))[:_CROSSES]]
