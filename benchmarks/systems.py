@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -19,7 +19,9 @@ class Fitted(NamedTuple):
     size: Callable[[], int]  # bytes, pickled
 
 
-def flaml(X: pd.DataFrame, y: np.ndarray, seconds: float, with_nd: bool = False) -> Fitted:
+def flaml(
+    X: pd.DataFrame, y: np.ndarray, seconds: float, with_nd: bool = False, learners: Any = "auto"
+) -> Fitted:
     from flaml import AutoML
 
     automl = AutoML()
@@ -32,7 +34,7 @@ def flaml(X: pd.DataFrame, y: np.ndarray, seconds: float, with_nd: bool = False)
     encode = linear.encoder(X).fit(X).transform if only_text else lambda rows: rows
     automl.fit(
         encode(X), y, task="classification", metric="log_loss", time_budget=seconds, n_jobs=1,
-        seed=0, verbose=0,
+        seed=0, verbose=0, **({} if learners == "auto" else {"estimator_list": learners}),
     )  # fmt: skip
     return Fitted(
         lambda rows: automl.predict_proba(encode(rows)), lambda: len(pickle.dumps(automl.model))
@@ -85,6 +87,9 @@ def ours(X: pd.DataFrame, y: np.ndarray, seconds: float, mode: str) -> Fitted:
 def fit(system: str, X: pd.DataFrame, y: np.ndarray, seconds: float) -> Fitted:
     peers = {
         "flaml": flaml,
+        "flaml-trees": partial(
+            flaml, learners=["lgbm", "xgboost", "xgb_limitdepth", "rf", "extra_tree", "sgd"]
+        ),
         "autogluon": autogluon,
         "autogluon-single": partial(autogluon, bagged=False),
     }

@@ -13,7 +13,7 @@ from nd_automl.columns.kinds import TEXT
 from nd_automl.persistence import RunFolder, load, read_recipe
 from nd_automl.persistence.atomic import write_whole
 from nd_automl.tables import Schema
-from nd_automl.tables.cells import read_cells
+from nd_automl.tables.sources import read_cells
 from nd_automl.tree.drawing import printable
 
 

@@ -17,6 +17,7 @@ from nd_automl.learners.folds import make_folds
 from nd_automl.learners.training import Problem, Rows, subsample
 
 _SVD_ROWS, _SVD_COLUMNS = 8000, 10_000
+_KNOTS = 7
 _SMOOTHING = 2.0  # rows' worth of the overall mean in each level's profile
 
 
@@ -178,6 +179,21 @@ class Splines:
 
     source: str
     knots: list[tuple[int, np.ndarray]]
+    weights: np.ndarray  # of each number
+
+    @classmethod
+    def fit(cls, source: str, X: np.ndarray, weights: dict[int, float]) -> Self:
+        return cls(
+            source, [(j, cls._knots(X[:, j])) for j in weights], np.array([*weights.values()])
+        )
+
+    @staticmethod
+    def _knots(column: np.ndarray) -> np.ndarray:
+        """A value that many rows share, such as a zero, is cut off from the values beside it."""
+        distinct, counts = np.unique(column, return_counts=True)
+        common = np.flatnonzero(counts > len(column) / _KNOTS)
+        beside = distinct[np.clip([common - 1, common + 1], 0, len(distinct) - 1)]
+        return np.union1d(np.quantile(column, np.linspace(0, 1, _KNOTS)), beside)
 
     def apply(self, rows: Rows) -> sparse.csr_matrix:
         X, start = rows[self.source], 0
@@ -187,6 +203,7 @@ class Splines:
             above, below = np.modf(np.interp(X[:, j], knots, np.arange(len(knots))))
             shares[:, i], places[:, i] = np.c_[1 - above, above], start + np.c_[below, below + 1]
             start += len(knots) + 1
+        shares *= self.weights[:, None]
         starts = np.arange(len(X) + 1) * 2 * len(self.knots)
         matrix = sparse.csr_matrix((shares.ravel(), places.ravel(), starts), (len(X), start))
         matrix.eliminate_zeros()
@@ -208,19 +225,24 @@ class Indicators:
     """One-hot columns for the values of a column, or for the combinations of several."""
 
     source: str
-    cells: list[tuple[list[int], np.ndarray]]  # some columns, and their sorted `cell_keys`
+    cells: list[tuple[list[int], np.ndarray, float]]  # columns, their `cell_keys`, and a weight
 
     @classmethod
-    def fit(cls, source: str, X: np.ndarray, sets: list[list[int]], least: int) -> Self:
+    def fit(
+        cls, source: str, X: np.ndarray, weights: dict[tuple[int, ...], float], least: int
+    ) -> Self:
         """A value gets a column if at least `least` rows have it."""
-        found = (np.unique(cell_keys(X[:, own]), return_counts=True) for own in sets)
-        return cls(source, [(s, k[n >= least]) for s, (k, n) in zip(sets, found, strict=True)])
+        cells = []
+        for columns, weight in weights.items():
+            keys, counts = np.unique(cell_keys(X[:, columns]), return_counts=True)
+            cells.append(([*columns], keys[counts >= least], weight))
+        return cls(source, cells)
 
     def apply(self, rows: Rows) -> sparse.csr_matrix:
         X, blocks = rows[self.source], []
-        for columns, known in self.cells:
+        for columns, known, weight in self.cells:
             places = pd.Index(known).get_indexer(cell_keys(X[:, columns]))
             hits = np.flatnonzero(places >= 0)
-            ones = np.ones(len(hits), np.float32)
+            ones = np.full(len(hits), weight, np.float32)
             blocks.append(sparse.csr_matrix((ones, (hits, places[hits])), (len(X), len(known))))
         return sparse.hstack(blocks, format="csr")

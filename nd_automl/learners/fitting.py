@@ -82,7 +82,9 @@ def _fit(training: Training, learner: Learner, split: Split | None) -> Node:
 
     problem, columns = _posed(views.seen(training, view), split), None
     if max_rows < len(problem.y):
-        spared = 10 * problem.n_classes if max_rows == kind.most_rows else 0
+        spared = (
+            min(10 * problem.n_classes, int(max_rows) // 2) if max_rows == kind.most_rows else 0
+        )
         problem = problem.take(subsample(problem.y, int(max_rows) - spared, problem.seed))
     if share < 1:
         width = Layout.of(training).shape("dense")[0]  # before any narrowing

@@ -29,7 +29,7 @@ VIEWS = ("dense", "codes", "sparse", "crossed")
 TOPICS, TELLING_WORDS, PROFILE_WIDTH = 24, 60, 4  # for each text or code
 MOST_BINNED = 24  # number columns; more are of one sort, as an embedding's are
 _MOST_CODE_LIKE = 64  # number columns that are all tested for being codes
-_KNOTS = 8
+_CODE_LIKE = 0.005  # of the entropy
 _REPEATED = 0.5  # the share of a text column's rows that must recur for it to be a code too
 # In the sparse view, a row's text has length 3√2, at which a logistic C of 1 is about right.
 _TEXT, _CODE, _MANY_NUMBERS = 3.0, 1.5, 6.0
@@ -98,7 +98,7 @@ class Layout:
             stored = numbers + min(numbers, MOST_BINNED) + len(self.levels) + 2.5 * letters
             stored += 8 * (view == "crossed")
             levels = sum(map(len, self.levels.values()))
-            return round(levels + _KNOTS * stored + 25 * (len(X) * letters) ** 0.5) + 1, stored
+            return round(levels + 8 * stored + 25 * (len(X) * letters) ** 0.5) + 1, stored
         width = numbers + TOPICS * len(self.texts) + PROFILE_WIDTH * len(self.large)
         if view == "codes":
             width += len(self.levels) + TELLING_WORDS * len(self.texts)
@@ -153,8 +153,11 @@ class Layout:
         )
         if not sets:
             return self.sparse()
-        own = self._part("crosses", lambda: encoders.Indicators.fit(self._discrete(), X, sets, 2))
-        return self._part("crossed", lambda: encoders.Stacked([(self.sparse(), 1), (own, _CODE)]))
+        own = self._part(
+            "crosses",
+            lambda: encoders.Indicators.fit(self._discrete(), X, dict.fromkeys(sets, _CODE), 2),
+        )
+        return self._part("crossed", lambda: encoders.Stacked([(self.sparse(), 1), (own, 1)]))
 
     @property
     def _is_extended(self) -> bool:
@@ -255,12 +258,14 @@ class Layout:
         X = self.training.rows[source]
         blocks = [(self._text(j), _TEXT) for j in self.texts]
         blocks += [(self._text(j), _CODE / 2) for j in self.large if j not in self.texts]
-        crowding = min(1, 8 / max(len(self._binned), 1)) ** 0.5 if count > MOST_BINNED else 1
-        if self._binned:
-            shares = np.linspace(0, 1, _KNOTS)
-            knots = [(j, np.unique(np.quantile(X[:, j], shares))) for j in self._binned]
+        numbers_ = self._binned if count > _MOST_CODE_LIKE else range(count)
+        gains = {
+            j: screening.gains(X[:, j], self.problem.y, j < count)
+            for j in (*numbers_, *range(count, X.shape[1]))
+        }
+        if sizes := {j: _weight(gains[j][0]) for j in self._binned}:
             blocks.append(
-                (self._part("splines", lambda: encoders.Splines(source, knots)), _CODE * crowding)
+                (self._part("splines", lambda: encoders.Splines.fit(source, X, sizes)), 1)
             )
         if count > MOST_BINNED:
             numbers = self._part("only numbers", lambda: Chosen(source, np.arange(count)))
@@ -268,14 +273,19 @@ class Layout:
                 "scaled numbers", lambda: Affine.standard(numbers, seen(self.training, numbers))
             )
             blocks.append((scaled, _MANY_NUMBERS / count**0.5))
-        exact = screening.code_like(
-            X, self.problem.y, self._binned if count > _MOST_CODE_LIKE else [*range(count)]
-        )
-        if sets := [[j] for j in (*exact, *range(count, X.shape[1]))]:
+        exact: dict[tuple[int, ...], float] = {
+            (j,): _weight(gain) for j, (_, gain) in gains.items() if j >= count or gain > _CODE_LIKE
+        }
+        if exact:
             blocks.append(
-                (self._part("one-hot", lambda: encoders.Indicators.fit(source, X, sets, 1)), _CODE)
+                (self._part("one-hot", lambda: encoders.Indicators.fit(source, X, exact, 1)), 1)
             )
         return blocks
+
+
+def _weight(gain: float) -> float:
+    """A column that says more alone is penalised less."""
+    return 0.3 + 2 * gain**0.5
 
 
 def _natural(level: str) -> str:

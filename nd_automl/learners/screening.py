@@ -68,18 +68,19 @@ def _shares(y: np.ndarray) -> np.ndarray:
     return np.bincount(y)[y] / len(y)
 
 
-def code_like(X: np.ndarray, y: np.ndarray, columns: list[int]) -> list[int]:
-    """The number columns whose exact value says more than their size does, as a postcode's does."""
-
-    def gain(column: np.ndarray) -> float:
+def gains(column: np.ndarray, y: np.ndarray, is_number: bool) -> tuple[float, float]:
+    """The shares of the classes' entropy that a column explains: by its size, and by its exact
+    value beyond that, as a postcode does. A category has no size."""
+    prior = binned = _shares(y)
+    if is_number:
         bins = np.searchsorted(np.quantile(column, np.linspace(0, 1, _BINS + 1)), column)
-        binned = _refined(bins[:, None], y, _shares(y))
-        return _fit(_refined(column[:, None], y, binned)) - _fit(binned)
+        binned = _refined(bins[:, None], y, prior)
+    exact = _refined(column[:, None], y, binned)
+    entropy = max(-_fit(prior), 1e-9)
+    return (_fit(binned) - _fit(prior)) / entropy, (_fit(exact) - _fit(binned)) / entropy
 
-    return [j for j in columns if gain(X[:, j]) > _LEAST_GAIN]
 
-
-def crosses(X: np.ndarray, y: np.ndarray, columns: list[int]) -> list[list[int]]:
+def crosses(X: np.ndarray, y: np.ndarray, columns: list[int]) -> list[tuple[int, ...]]:
     """The pairs and triples of columns whose values say more together than any of them does."""
     proba = {(j,): _refined(X[:, [j]], y, _shares(y)) for j in columns}
     best = sorted(columns, key=lambda j: -_fit(proba[j,]))[:_CROSSED]
@@ -96,4 +97,4 @@ def crosses(X: np.ndarray, y: np.ndarray, columns: list[int]) -> list[list[int]]
 
     pairs = judge(list(itertools.combinations(sorted(best), 2)))
     triples = {tuple(sorted({*pair, j})) for pair in pairs[:2] for j in best if j not in pair}
-    return [list(own) for own in judge(sorted(triples))[:_CROSSES]]
+    return judge(sorted(triples))[:_CROSSES]

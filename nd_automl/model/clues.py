@@ -48,7 +48,7 @@ class Terms:
     @staticmethod
     def _counted(column: pd.Series, is_text: bool) -> words.Counts:
         if is_text:
-            places, (counts, terms) = words.count_words(column, longest=1)
+            places, (counts, terms) = words.count_words(column, pairs=False)
             return counts[places], terms
         codes, names = values.factorize(column)
         one_hot = sparse.identity(len(names), np.float32, format="csr")

@@ -21,6 +21,7 @@ SLOPE_PULL = 10.0
 BIAS_PULL = 5.0
 _PINNED = 1e9
 _NEGLIGIBLE = 0.03  # a term with less of the weight than this is not worth its refit
+_LEAST_SCALE = 0.1  # a learner whose temperature is lower knows nothing
 _CLEAR_Z = 2.0
 
 
@@ -62,7 +63,7 @@ def flat_blend(oof: OutOfFold, singles: list[Pool]) -> Pool:
     while True:
         scale = np.array([scales[learner] for learner in learners])
         pool = oof.pool(learners, scale / len(learners), POOL_PULL / scale**2)
-        shares = np.array([weight for _, weight in pool.terms]) / scale
+        shares = np.array([weight for _, weight in pool.terms]) / scale.clip(_LEAST_SCALE)
         kept = shares >= min(_NEGLIGIBLE * shares.sum(), shares.max())
         if kept.all():
             return pool

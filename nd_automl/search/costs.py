@@ -57,7 +57,7 @@ def _formula(learner: Learner, n: float, m: float, d: float, width: int, k: int)
             fits = 1 if learner.name == "svm" else 600 if n < 5 * width else 50
             return once * (1 + k * k / 4000) * fits
         case "kernel_ridge":
-            return 1e-3 + n**3 * 8e-12 + n * (n + m) * (8e-9 + stored * 4e-11)
+            return 1e-3 + n**3 * 8e-12 + n * (n + m) * (8e-9 + (stored + k) * 4e-11)
         case "extra_trees" | "random_forest":
             tried = width ** get("max_features", 0.5) * (
                 3 if learner.name == "random_forest" else 1
@@ -66,7 +66,7 @@ def _formula(learner: Learner, n: float, m: float, d: float, width: int, k: int)
             each = 4e-4 + n * math.log2(n + 2) * (tried + logs + k / 4) * 3e-9 + m * k * 3e-9
             return get("n_estimators", 100) * each
         case "boosting":
-            leaves = min(get("num_leaves", 31), n / 10 + 1)
+            leaves = min(get("num_leaves", 31), n / 20 + 1)
             each = 2e-5 + n * (3e-8 + d * 1e-9) + leaves * min(width, 5000) * 2e-7 + m * 4e-8
             rounds = get("n_estimators", 100)
             if get("early_stopping"):
@@ -134,9 +134,14 @@ class Costs:
         settings = dict(learner.settings)
         width, stored = self.layout.shape(view_name(self.layout, learner))
         n = min(n, settings.get("max_rows", n), kind_of(learner.name).most_rows)
-        if settings.get("features") == 0 and width > _SCREENED_WIDTH:
-            return n * stored * 1e-8 + _formula(learner, n, m, _SCREENED_WIDTH, _SCREENED_WIDTH, k)
-        return _formula(learner, n, m, stored, width, k)
+        n = max(n, k)  # a sample spares every class
+        share = settings.get("features", 1)
+        screening = (share < 1) * (
+            1e-3 + (n * stored + width * k) * (1e-8 if stored == width else 6e-8)
+        )
+        if share == 0 and _SCREENED_WIDTH < width == stored:
+            stored = width = _SCREENED_WIDTH
+        return screening + _formula(learner, n, m, stored, width, k)
 
     def _correction(self, learner: Learner) -> float:
         if own := self._ratios.get(learner.family):

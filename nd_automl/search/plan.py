@@ -36,6 +36,7 @@ _BEFORE_HEURISTICS = 4  # learners, so that even a short search has a few to ble
 _POOL_CELLS = 20_000_000  # in a minute's search
 # Of the budget: a nested start has as many trees as fit in the first, and the best in the second.
 _START_SHARE, _GROWN_SHARE = 0.02, 0.08
+_WORTH_RESUMING = 0.15  # of the budget
 _MANY_CLASSES, _AMPLE_ROWS = 30, 100  # the second is of validation rows for each class
 _SECONDS_PER_NODE, _SECONDS_PER_CELL = 4e-3, 6e-7  # to assemble and score a model node by node
 _BINARY_IN_BLEND = 3
@@ -93,6 +94,12 @@ class Plan:
                 return
         if self.pools:
             self._add_pools()
+            # The pool may need far less time for its refit than was set aside for the leaders.
+            spare = self.shop.budget.left(end) / self.shop.budget.scale
+            if (self.only_nests or self.mode == "flat") and _WORTH_RESUMING < spare < math.inf:
+                main.held_back += 1 + self.nests
+                main.run(self._tuning(), end)
+                self._add_pools()
         if self.mode == "flat":
             return
         trial_limited = self.shop.budget.n_trials is not None
@@ -102,10 +109,15 @@ class Plan:
             main.run(self._tree_moves() if self.per_node else self._tuning(), end)
         if not self.per_node or len(main.study.finished) >= (self.shop.budget.n_trials or math.inf):
             return
-        k, budget = len(self.shop.proposer.labels), self.shop.budget
-        assembling = k * (_SECONDS_PER_NODE + len(self.shop.oof.y) * _SECONDS_PER_CELL)
-        if assembling < max(budget.left(), 0) + 0.03 * budget.scale + 0.5:
+        budget = self.shop.budget
+        if self._assembling < max(budget.left(), 0) + 0.03 * budget.scale + 0.5:
             main.add(self._select() if self.mode == "select" else self._blend(), self.mode)
+
+    @property
+    def _assembling(self) -> float:
+        """The seconds that a model with weights of its own at each node takes to assemble."""
+        k = len(self.shop.proposer.labels)
+        return k * (_SECONDS_PER_NODE + len(self.shop.oof.y) * _SECONDS_PER_CELL)
 
     def _starts(self) -> Iterator[Configuration]:
         """The learners' defaults, cheapest first, and the heuristics; then the other starts."""
@@ -282,7 +294,7 @@ class Plan:
         studies = NodeStudies(
             self.shop, base, openers, judge, self.storage, self.main.study.study.study_name
         )
-        if "binary" in self.scopes:
+        if "binary" in self.scopes and not self.only_nests:
             studies.run(until=0.99)
         self.node_studies = [node.study for node in studies.nodes.values() if node.study]
         return studies.tuned()
@@ -327,4 +339,7 @@ class Plan:
         )
         scale = shop.budget.scale - shop.budget.spent_before
         spare = 0.15 if max(self.refit_rows) > 100_000 else 0.02  # large fits vary the most
-        shop.budget.reserve = min(1.1 * seconds + spare * scale, max(scale, 0) / 2)
+        # The pools' trials and the refit each handle every node, whatever the learners.
+        shop.budget.reserve = min(
+            1.1 * seconds + spare * scale + self._assembling / 10, max(scale, 0) / 2
+        )

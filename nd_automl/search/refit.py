@@ -11,7 +11,7 @@ from nd_automl.search.workshop import Workshop
 
 _FAR_FACTOR = 2.0
 _FEWEST_ROWS = 500
-_VIEW_SHARE = 0.7
+_VIEW_SHARE = 0.5
 
 
 def seconds_to_fit(shop: Workshop, fits: list[Fit], n_rows: float) -> float:

@@ -11,15 +11,22 @@ from nd_automl.tables.cells import TEXT, Cells
 _GAPS = pa.array(values.GAPS)
 
 
-def plain_numbers(column: pa.ChunkedArray, decimal: str) -> np.ndarray | None:
+def plain_numbers(cells: Cells, name: str, decimal: str) -> np.ndarray | None:
     """The column, if it holds only gaps and bare numbers. This is far faster than `convert`."""
+    if (name, decimal) not in cells.as_numbers:
+        cells.as_numbers[name, decimal] = _parsed(cells.table[name], decimal)
+    return cells.as_numbers[name, decimal]
+
+
+def _parsed(column: pa.ChunkedArray, decimal: str) -> np.ndarray | None:
     if pa.types.is_large_string(column.type):
         if decimal == ",":
             if pc.any(pc.match_substring(column, ".")).as_py():
                 return None
             column = pc.replace_substring(column, ",", ".")
-        if (column := _cast(column) or _cast(_without_gaps(column))) is None:
+        if (cast := _cast(column)) is None and (cast := _cast(_without_gaps(column))) is None:
             return None
+        column = cast
     numbers = column.to_numpy()
     return None if np.isinf(numbers).any() else numbers
 
@@ -35,24 +42,25 @@ def _without_gaps(column: pa.ChunkedArray) -> pa.ChunkedArray:
     return pc.if_else(pc.is_in(pc.ascii_lower(column), _GAPS), None, column)
 
 
-def is_plain(column: pa.ChunkedArray) -> bool:
-    return any(plain_numbers(column, mark) is not None for mark in ".,")
+def is_plain(cells: Cells, name: str) -> bool:
+    return any(plain_numbers(cells, name, mark) is not None for mark in ".,")
 
 
 def read(
     cells: Cells, names: list[str], given: str | None, trained: str | None
 ) -> tuple[pd.DataFrame, str]:
     """These columns, and their decimal mark. `trained` is that of the training file, if any."""
-    columns, decimal = [cells.table[name] for name in names], given or trained or "."
-    found = [plain_numbers(column, decimal) for column in columns]
+    decimal = given or trained or "."
+    found = [plain_numbers(cells, name, decimal) for name in names]
     if given is None and any(numbers is None for numbers in found):
+        columns = (cells.table[name] for name in names)
         texts = [column for column in columns if pa.types.is_large_string(column.type)]
         joined = pa.chunked_array(
             [chunk for text in texts for chunk in text.chunks], pa.large_string()
         )
         stacked = pd.Series(joined, np.tile(cells.rows, len(texts)), dtype=TEXT)
         if decimal != (decimal := values.decimal_mark(stacked, trained)):
-            found = [plain_numbers(column, decimal) for column in columns]
+            found = [plain_numbers(cells, name, decimal) for name in names]
     block = np.empty((len(names), len(cells.rows)))
     for i, (name, numbers) in enumerate(zip(names, found, strict=True)):
         block[i] = (

@@ -10,8 +10,9 @@ import pandas as pd
 from nd_automl.columns.kinds import IDENTIFIER, TEXT, guess
 from nd_automl.model.dataset import MAX_CLASSES
 from nd_automl.tables import header, numbers, values
-from nd_automl.tables.cells import Cells, Options, as_text, read_cells
+from nd_automl.tables.cells import Cells, Options, as_text
 from nd_automl.tables.schema import Schema, labels_in, respelled
+from nd_automl.tables.sources import read_cells
 
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|idx|uuid)([\W_]|$))|[a-z](Id|ID)$")
 _FEW = 10  # fewer distinct values prove nothing
@@ -131,7 +132,7 @@ def _check_target(labels: pd.Series, target: str) -> None:
 
 
 def _kind_of(cells: Cells, name: str, options: Options) -> str:
-    if numbers.is_plain(cells.table[name]):
+    if numbers.is_plain(cells, name):
         return values.NUMBER
     return values.kind_of(cells[name], options.date_format)
 

@@ -21,7 +21,8 @@ def from_confusions(mass: np.ndarray, columns: np.ndarray, rng: np.random.Genera
     mass /= np.sqrt(mass.sum(axis=0)).clip(1e-150)  # or all would crowd around the large classes
     mass[own] = mass[columns].max(axis=1)  # a class is as like itself as its nearest is
     points = np.sqrt(mass / mass.sum(axis=1, keepdims=True).clip(1e-300))
-    points += rng.normal(0, 1e-4, points.shape)  # ties would make a chain
+    points += rng.normal(0, 1e-3, points.shape)  # ties would make a chain
+    points = points.astype(np.float32)
     squares = np.einsum("ij,ij->i", points, points)
     distances = -2 * points @ points.T
     distances += squares

@@ -1,0 +1,117 @@
+"""Read any supported file into cells."""
+
+import gzip
+import io
+import unicodedata
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import arff
+import charset_normalizer
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from sklearn import datasets
+
+from nd_automl.columns import kinds
+from nd_automl.columns.values import as_vectors
+from nd_automl.tables import delimited
+from nd_automl.tables.cells import Cells, Options, as_text, from_rows
+
+_BUNDLED = ("digits", "iris", "wine", "breast_cancer")
+_PARQUET = (".parquet", ".pq")
+_EXCEL = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+
+
+def read_cells(source: str, options: Options) -> Cells:
+    scheme, _, name = source.partition(":")
+    if scheme == "sklearn":
+        if name not in _BUNDLED:
+            raise ValueError(f"sklearn: takes one of {', '.join(_BUNDLED)}; got {name!r}.")
+        bunch = getattr(datasets, f"load_{name}")(as_frame=True)
+        return _typed(bunch.data.assign(target=bunch.target_names[bunch.target]))
+    if scheme == "openml":
+        which = {"data_id": int(name)} if name.isdigit() else {"name": name}
+        bunch = datasets.fetch_openml(**which, as_frame=True)
+        return _typed(pd.concat([bunch.data, bunch.target], axis=1))
+    content = Path(source).read_bytes()
+    try:
+        return _parse(content, Path(source.lower()), options)
+    except Exception as error:  # each reader has errors of its own
+        raise ValueError(f"Cannot read {source}: {error}") from None
+
+
+def _parse(content: bytes, path: Path, options: Options) -> Cells:
+    if path.suffix == ".gz":
+        content, path = gzip.decompress(content), path.with_suffix("")
+    if path.suffix in (*_PARQUET, ".arff") and (options.skip_rows or options.skip_lines):
+        raise ValueError("--skip-rows and --skip-lines are for text and Excel files.")
+    if path.suffix in _PARQUET:
+        frame = pd.read_parquet(io.BytesIO(content))
+        return _typed(frame.reset_index(drop=frame.index.names == [None]))
+    if path.suffix in _EXCEL:
+        return from_rows(_excel_rows(content, options.sheet), options)
+    text = _plain(_decode(content, options.encoding))
+    if path.suffix == ".arff":
+        return _arff(text)
+    return delimited.read(text, options)
+
+
+def _plain(text: str) -> str:
+    """Text that looks the same becomes the same."""
+    return unicodedata.normalize("NFC", text).replace("\u00a0", " ")
+
+
+def _decode(content: bytes, encoding: str | None) -> str:
+    if encoding is not None:
+        return content.decode(encoding).removeprefix("\ufeff")
+    match = charset_normalizer.from_bytes(
+        content, cp_isolation=["utf_8", "utf_16", "cp1252"]
+    ).best()
+    if match is None:
+        raise ValueError("its text encoding is unclear. Name it, as in --encoding cp1252.")
+    return str(match)
+
+
+def _excel_rows(content: bytes, sheet: str | None) -> Iterator[tuple[int, list[str]]]:
+    sheets = pd.read_excel(
+        io.BytesIO(content),
+        sheet_name=None,
+        header=None,
+        dtype=object,
+        na_filter=False,
+        engine="calamine",
+    )
+    filled = [name for name, frame in sheets.items() if not frame.empty]
+    if sheet not in filled and (sheet is not None or len(filled) != 1):
+        raise ValueError(f"choose one of its sheets with --sheet: {filled}.")
+    for number, row in enumerate(sheets[sheet or filled[0]].itertuples(index=False), start=1):
+        yield number, ["" if pd.isna(cell) else _plain(str(cell)) for cell in row]
+
+
+def _arff(text: str) -> Cells:
+    parsed = arff.load(io.StringIO(text, newline=None))
+    frame = pd.DataFrame(parsed["data"], columns=[name for name, _ in parsed["attributes"]])
+    kinds = {
+        name: float if kind in ("NUMERIC", "REAL", "INTEGER") else "category"
+        for name, kind in parsed["attributes"]
+    }
+    return _typed(frame.astype(kinds))
+
+
+def _typed(frame: pd.DataFrame) -> Cells:
+    frame = frame.rename(columns=lambda name: str(name).strip())
+    columns: dict[str, Any] = {}
+    for name, column in frame.items():
+        if column.dtype.kind == "f":
+            columns[name] = column.to_numpy(float, na_value=np.nan)
+        elif (
+            column.dtype == object and column.notna().any() and kinds.guess(column) == kinds.VECTOR
+        ):
+            entries = as_vectors(column, len(column.dropna().iloc[0])).T
+            columns |= {f"{name}[{i}]": entry for i, entry in enumerate(entries)}
+        else:
+            columns[name] = pa.array(as_text(column), pa.large_string())
+    categorical = [name for name, kind in frame.dtypes.items() if kind == "category"]
+    return Cells(pa.table(columns), np.arange(1, len(frame) + 1), True, categorical)
