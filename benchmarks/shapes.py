@@ -1,4 +1,4 @@
-"""Generated tables of hard shapes: the budget, peak memory and quality. Each has its own process."""
+"""Generated tables of hard shapes: the budget, peak memory and quality, each in a new process."""
 
 import multiprocessing
 import resource

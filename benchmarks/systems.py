@@ -60,7 +60,8 @@ def autogluon(
         label="class", problem_type="multiclass", eval_metric="log_loss", path=folder.name,
         verbosity=0, learner_kwargs=rare,
     ).fit(
-        X.assign(**{"class": y}), time_limit=seconds, hyperparameters=models, num_bag_folds=5 * bagged,
+        X.assign(**{"class": y}), time_limit=seconds, hyperparameters=models,
+        num_bag_folds=5 * bagged,
         num_cpus=1, ag_args_ensemble={"fold_fitting_strategy": "sequential_local"},
     )  # fmt: skip
     predictor.delete_models(models_to_keep="best", dry_run=False)

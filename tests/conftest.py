@@ -44,6 +44,27 @@ def plants(rows=120, labels=("fern", "moss", "reed", "sedge")):
     })  # fmt: skip
 
 
+TOPICS = {
+    "billing": ["invoice", "refund", "charge"],
+    "delivery": ["parcel", "courier", "late"],
+    "login": ["password", "locked", "username"],
+    "repair": ["broken", "screen", "battery"],
+}
+
+
+def tickets(rows=200, seed=0):
+    """Free text of which one word tells the queue, beside a number that tells nothing."""
+    rng = np.random.default_rng(seed)
+    queues = np.array(list(TOPICS))[np.arange(rows) % 4]
+    filler = ["my", "the", "is", "please", "help", "today", "again", "it", "was",
+              "with", "about", "since", "urgent", "thanks"]  # fmt: skip
+    texts = [
+        " ".join(rng.permutation([*rng.choice(filler, 6), rng.choice(TOPICS[queue])]))
+        for queue in queues
+    ]
+    return pd.DataFrame({"message": texts, "age": rng.normal(size=rows).round(2), "queue": queues})
+
+
 class Outcome(NamedTuple):
     code: int
     out: str

@@ -11,7 +11,7 @@ import pytest
 
 from nd_automl import load
 from nd_automl.persistence import RunFolder
-from tests.conftest import QUICK, cli, plants
+from tests.conftest import QUICK, TOPICS, cli, plants, tickets
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 
@@ -166,6 +166,26 @@ def test_predict_names_empty_rows_and_reads_a_single_column(tmp_path):
     assert "[3]" in cli("predict", tmp_path / "r", tmp_path / "gap.csv").err
 
 
+def test_a_table_of_text_is_fitted_shown_and_predicted(tmp_path):
+    frame = tickets()[["message", "queue"]]
+    frame.loc[::5, "message"] += ", isn't it?\nRegards"
+    frame.to_csv(tmp_path / "t.csv", index=False)
+    run = tmp_path / "r"
+    outcome = cli("fit", tmp_path / "t.csv", "--out", run, "--trials", 9)
+    assert "Text columns (1): message." in outcome.err
+    new = tickets(40, seed=1)
+    assert predictions(run, new[["message"]], tmp_path)["prediction"].tolist() == [*new["queue"]]
+    path = cli("predict", run, tmp_path / "new.csv", "--explain", 1).out
+    assert any(f"message: {word}" in path for word in TOPICS["billing"])
+    assert cli("report", run).code == 0
+    for shown in (cli("show", run).out, (run / "report.html").read_text("utf-8")):
+        assert sum(word in shown for words in TOPICS.values() for word in words) > 8
+    resumed = cli(
+        "fit", tmp_path / "t.csv", "--out", run, "--categorical", "message", "--keep", "message"
+    )
+    assert "other column kinds" in resumed.err
+
+
 def test_compare_prints_a_table_and_draws(run, tmp_path):
     outcome = cli(
         "compare", run.parent / "plants.csv", "--cv", 2, "--json", "--plot", tmp_path / "p.svg"
@@ -181,7 +201,15 @@ def test_importing_and_help_load_no_heavy_library():
 
 
 @pytest.mark.parametrize(
-    "name", ["quick_start", "own_study", "custom_space", "hosts/with_sklearn", "hosts/with_optuna"]
+    "name",
+    [
+        "quick_start",
+        "own_study",
+        "custom_space",
+        "text_table",
+        "hosts/with_sklearn",
+        "hosts/with_optuna",
+    ],
 )
 def test_the_examples_run(name, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)

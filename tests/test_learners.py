@@ -1,17 +1,19 @@
 import numpy as np
 import pytest
 from scipy import sparse
-from scipy.special import expit
+from scipy.special import expit, softmax
 from scipy.stats import norm
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.gaussian_process.kernels import Matern
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import LogisticRegression
-from sklearn.svm import SVC
+from sklearn.naive_bayes import MultinomialNB
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.svm import SVC, LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 
 from nd_automl import Learner, NestedDichotomyClassifier
-from nd_automl.learners import Rows, Training, clock
+from nd_automl.learners import Rows, Training, clock, kernels, sparse_linear
 from nd_automl.learners.calibration import binary_curve, minimise
 from nd_automl.learners.catalogue import CATALOGUE
 from nd_automl.learners.fitting import fit_node
@@ -216,3 +218,55 @@ def test_a_deadline_stops_a_long_fit(name, data):
     length = {"epochs" if name == "mlp" else "n_estimators": 1_000_000}
     with clock.limit(0.05), pytest.raises(clock.OutOfTime):
         node_on(*data, Learner.of(name, **length), (1, 2))
+
+
+def counts(n_classes, weighted):
+    """Sparse counts, and the same beside the constant column whose weight is the intercept."""
+    rng = np.random.default_rng(0)
+    y = np.arange(300) % n_classes
+    X = sparse.csr_matrix(rng.poisson(0.1 + 0.3 * (rng.random((n_classes, 60)) < 0.2)[y]) * 1.0)
+    weights = rng.integers(1, 4, 300) if weighted else None
+    return Dataset.check(X, y, sample_weight=weights, random_state=0).problem, np.c_[
+        X.toarray(), np.full(300, 3)
+    ]
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize("n_classes", [2, 4])
+def test_the_dual_solvers_agree_with_scikit_learn(n_classes, weighted):
+    problem, widened = counts(n_classes, weighted)
+    for loss, slope, oracle in [
+        ("hinge", 3, LinearSVC(C=0.05, fit_intercept=False, tol=1e-8)),
+        ("logistic", 1, LogisticRegression(C=0.5, fit_intercept=False, tol=1e-8)),
+    ]:
+        ours = sparse_linear.fit_sparse_linear(problem, 0.5, loss, passes=200).scores(problem.X)
+        expected = oracle.fit(widened, problem.y, problem.weights).decision_function(widened)
+        np.testing.assert_allclose(ours / slope, expected, atol=0.1)
+
+
+def test_naive_bayes_is_scikit_learns_but_for_its_temperature():
+    problem, _ = counts(4, weighted=True)
+    ours = sparse_linear.fit_naive_bayes(problem, alpha=0.3).scores(problem.X)
+    oracle = MultinomialNB(alpha=0.3).fit(problem.X, problem.y, problem.w)
+    terms = np.average(problem.X.toarray().sum(axis=1), weights=problem.w)
+    np.testing.assert_allclose(
+        softmax(ours * terms / 5, 1), oracle.predict_proba(problem.X), atol=1e-5
+    )
+
+
+def test_cosine_neighbours_agree_with_scikit_learn():
+    X, y = blobs(3)
+    model = kernels.fit_cosine_knn(Dataset.check(X[:200], y[:200]).problem, 15, sharpness=4.0)
+    oracle = KNeighborsClassifier(15, weights=lambda d: np.exp(-4 * d), metric="cosine")
+    expected = oracle.fit(X[:200], y[:200]).predict_proba(X[200:])
+    np.testing.assert_allclose(np.exp(model.scores(X[200:])), expected + 0.5 / 15 / 3, atol=1e-5)
+
+
+def test_boosting_stops_early_on_noise_and_not_on_signal():
+    X, y = blobs(2, rows=2000)
+    learner = Learner.of("boosting", n_estimators=100, early_stopping=True)
+    signal, noise = (
+        node_on(X, labels, learner, (1, 2))[0].model.booster.num_trees()
+        for labels in (y, np.arange(2000) % 2)
+    )
+    assert noise < 10 < signal

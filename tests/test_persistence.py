@@ -19,6 +19,8 @@ from nd_automl import (
     AutoNDClassifier,
     BestOfK,
     ECOCClassifier,
+    Learner,
+    NDObjective,
     NestedDichotomyClassifier,
     NestedDichotomyEnsemble,
     from_recipe,
@@ -27,7 +29,7 @@ from nd_automl import (
     save,
 )  # fmt: skip
 from nd_automl.search.storage import open_storage
-from tests.conftest import cli, plants
+from tests.conftest import cli, plants, tickets
 
 STORED = Path(__file__).parent / "stored" / "format-1"
 
@@ -129,3 +131,51 @@ def test_a_model_of_format_1_with_every_learner_predicts_what_it_did():
     X = pd.read_csv(STORED / "plants.csv").drop(columns="kind")
     proba = load(STORED / "every-learner.skops").predict_proba(X)
     np.testing.assert_allclose(proba, np.loadtxt(STORED / "every-learner.txt"), atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "learner",
+    [
+        Learner.of("sparse_linear", view="crossed"),
+        Learner.of("sparse_linear", flat=True, trees=2),
+        Learner.of("boosting", flat=True, trees=1, n_estimators=5),
+        Learner.of("naive_bayes", flat=True),
+        Learner.of("cosine_knn", flat=True),
+        Learner.of("lda"),
+    ],
+    ids=str,
+)
+def test_a_model_of_every_kind_of_column_loads_and_refits(learner, tmp_path):
+    X = tickets(400).assign(
+        day=pd.date_range("2024-01-01", periods=400, freq="31h"),
+        code=[f"c{i % 120}" for i in range(400)],
+        zone=np.arange(400) % 7,
+    )
+    y = X.pop("queue")
+    model = NestedDichotomyClassifier(learner, "ndc", column_kinds={"zone": "category"}).fit(X, y)
+    save(model, tmp_path / "model")
+    loaded, again = load(tmp_path / "model"), from_recipe(read_recipe(tmp_path / "model")).fit(X, y)
+    np.testing.assert_array_equal(loaded.predict_proba(X), model.predict_proba(X))
+    np.testing.assert_allclose(again.predict_proba(X), model.predict_proba(X), atol=1e-5)
+    assert (loaded.describe(), loaded.column_kinds_) == (model.describe(), model.column_kinds_)
+
+
+def test_a_run_of_format_1_resumes_in_its_own_space_and_without_its_text(tmp_path):
+    run = shutil.copytree(STORED / "default-run", tmp_path / "run")
+    assert cli("predict", run, STORED / "noted-plants.csv", "--explain", 1).code == 0
+    for count in (7, 10):
+        outcome = cli("fit", STORED / "noted-plants.csv", "--out", run, "--trials", count)
+        assert (outcome.code, "'note': this run began without it" in outcome.err) == (0, True)
+    study = optuna.load_study(study_name="nd-automl", storage=open_storage(run / "study.journal"))
+    offered = {t.distributions["learner"].choices for t in study.trials if t.params}
+    assert (len(study.trials), [len(choices) for choices in offered]) == (10, [10])
+
+
+def test_a_users_study_of_format_1_goes_on(table, tmp_path):
+    journal = shutil.copy(STORED / "own-study.journal", tmp_path)
+    study = optuna.load_study(study_name="own", storage=open_storage(journal))
+    objective = NDObjective(*table)
+    study.enqueue_trial({"learner": "lda"})
+    study.optimize(objective, n_trials=1)
+    assert [trial.state.name for trial in study.trials] == ["COMPLETE"] * 3
+    assert objective.build(study.trials[0]).fit(*table).score(*table) > 0.8

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from nd_automl.tables import Options, read_for_testing, read_for_training
-from tests.conftest import plants
+from tests.conftest import plants, tickets
 
 CSV = plants().to_csv(index=False)
 HEAD, *LINES = CSV.splitlines()
@@ -200,3 +200,40 @@ def test_the_groups_are_never_the_default_target(tmp_path):
 def test_columns_can_be_dropped_or_made_categories(tmp_path):
     table = read(tmp_path, CSV, target="soil", drop=["width"], categorical=["kind"])
     assert table.schema.kinds == {"height": "number", "kind": "category"}
+
+
+def test_free_text_is_used_and_an_option_overrides_the_guess(tmp_path):
+    frame = tickets().assign(serial=[f"SN-{i}" for i in range(200)], tone=["a bit", "very"] * 100)
+    table = read(tmp_path, frame.to_csv(index=False), target="queue")
+    assert table.schema.kinds == {"message": "text", "age": "number", "tone": "category"}
+    assert any("'serial': an identifier" in note for note in table.notes)
+    told = read(tmp_path, None, target="queue", text=["tone", "serial"], categorical=["message"])
+    assert told.schema.column_kinds == {"message": "category", "serial": "text", "tone": "text"}
+
+
+def test_prose_may_be_long_and_hold_quotes_commas_and_line_breaks(tmp_path):
+    frame = tickets()[["message", "queue"]]
+    frame.loc[:3, "message"] = [
+        "'tis late, isn't it",
+        "Hi, all\nbye",
+        'a "b"\nc',
+        "long " * 40_000 + "end",
+    ]
+    assert read(tmp_path, frame.to_csv(index=False)).X["message"].tolist() == [*frame["message"]]
+
+
+@pytest.mark.parametrize(
+    "saving", [{}, {"sep": ";", "decimal": ","}, {"na_rep": "NA", "quoting": 2}]
+)
+def test_thousands_of_columns_are_read_as_pandas_wrote_them(saving, tmp_path):
+    numbers = np.random.default_rng(0).normal(size=(30, 2000)).round(4)
+    numbers[3, ::7] = np.nan
+    frame = pd.DataFrame(numbers).add_prefix("x").assign(y=list("abc") * 10)
+    np.testing.assert_array_equal(read(tmp_path, frame.to_csv(index=False, **saving)).X, numbers)
+
+
+def test_an_embedding_in_parquet_becomes_number_columns(tmp_path):
+    vectors = np.random.default_rng(0).normal(size=(120, 3))
+    plants().assign(vector=list(vectors)).to_parquet(tmp_path / "t.parquet")
+    table = read(tmp_path, None, "t.parquet", target="kind")
+    np.testing.assert_array_equal(table.X[["vector[0]", "vector[1]", "vector[2]"]], vectors)

@@ -11,8 +11,8 @@ from nd_automl.evaluation import Evaluator
 from nd_automl.evaluation.scoring import Scorer
 from nd_automl.learners import Learner, Training, clock, views
 from nd_automl.learners.folds import Fold, make_folds
-from nd_automl.learners.layouts import view_key
 from nd_automl.learners.training import Problem
+from nd_automl.learners.viewing import view_key
 from nd_automl.tree.splits import Tree, group_of, make_tree, members
 
 

@@ -105,13 +105,15 @@ def register_learner(
     `factory(**settings)` returns a scikit-learn classifier; a class will do. `space` is a
     `ConfigurationSpace` of its settings, or a file that holds one. The classifier gets a `view`
     of the table, with no gaps: "dense", a compact array with `scaling` applied; "codes", an array
-    with categories as integers, for trees; or "sparse" or "crossed", a CSR matrix for linear models.
+    with categories as integers, for trees; or "sparse" or "crossed", a CSR matrix.
     """
     if name in _BUILT_IN or not name.isidentifier():
         raise ValueError(f"A learner's name must be an identifier and not built in, got {name!r}.")
     if view not in VIEWS:
         raise ValueError(f"view must be one of {VIEWS}, got {view!r}.")
-    CATALOGUE[name] = Kind(None, scaling, view, factory=factory, space=space)
+    CATALOGUE[name] = Kind(
+        None, scaling if view == "dense" else "none", view, factory=factory, space=space
+    )
 
 
 def registered() -> dict[str, Kind]:

@@ -148,10 +148,10 @@ class Profiles:
 @dataclass
 class Text:
     position: int
-    words: Words
+    encoder: Words
 
     def apply(self, rows: Rows) -> sparse.csr_matrix:
-        return self.words.encode(values.column_at(rows.X, self.position))
+        return self.encoder.encode(values.column_at(rows.X, self.position))
 
 
 @dataclass

@@ -16,11 +16,12 @@ from nd_automl.learners import clock, screening, views
 from nd_automl.learners.calibration import fit_calibrated
 from nd_automl.learners.catalogue import kind_of
 from nd_automl.learners.foreign import fit_foreign
-from nd_automl.learners.layouts import Layout, view_key
+from nd_automl.learners.layouts import Layout
 from nd_automl.learners.nested import fit_nested
 from nd_automl.learners.nodes import Default, Flat, Node
 from nd_automl.learners.specs import Learner
 from nd_automl.learners.training import Part, Problem, Training, subsample
+from nd_automl.learners.viewing import prepare_view, view_shape
 from nd_automl.tree.splits import Split
 
 
@@ -34,27 +35,6 @@ def fit_node(training: Training, learner: Learner, split: Split | None) -> Part:
         return Flat(_fit(training, learner, None) if present.sum() > 1 else None, present)
     margin = training.default_margin(split)
     return _fit(training, learner, split) if margin is None else Default(margin)
-
-
-def view_name(layout: Layout, learner: Learner) -> str:
-    """Which of the views a catalogue learner takes. To ask for a scaling is to ask for dense."""
-    kind, settings = kind_of(learner.name), dict(learner.settings)
-    scaled = settings.get("scaling", kind.scaling) != views.PLAIN
-    usual = "dense" if kind.view == "codes" and scaled and not kind.factory else kind.view
-    return settings.get("view", (layout.is_mixed and scaled and kind.mixed_view) or usual)
-
-
-def prepare_view(training: Training, learner: Learner) -> str:
-    """Fit the view that a catalogue learner takes, and return its key."""
-
-    def fit() -> str:
-        kind, name = kind_of(learner.name), view_name(Layout.of(training), learner)
-        scaling = dict(learner.settings).get("scaling", kind.scaling)
-        key = view_key(training, name, scaling, kind.narrow)
-        training.rows[key]
-        return key
-
-    return training.shared(learner, fit)
 
 
 def _fit(training: Training, learner: Learner, split: Split | None) -> Node:
@@ -87,7 +67,7 @@ def _fit(training: Training, learner: Learner, split: Split | None) -> Node:
         )
         problem = problem.take(subsample(problem.y, int(max_rows) - spared, problem.seed))
     if share < 1:
-        width = Layout.of(training).shape("dense")[0]  # before any narrowing
+        width = view_shape(Layout.of(training), "dense")[0]  # before any narrowing
         columns = (
             screening.best_columns(problem, math.ceil(share * problem.X.shape[1]))
             if share

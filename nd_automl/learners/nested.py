@@ -13,11 +13,12 @@ import numpy as np
 from scipy import sparse, special
 
 from nd_automl.learners.gaussian import fit_lda
-from nd_automl.learners.layouts import Layout, view_key
+from nd_automl.learners.layouts import Layout
 from nd_automl.learners.margins import Linear, normalise
 from nd_automl.learners.nodes import Default, Node
 from nd_automl.learners.sparse_linear import SparseLinear, fit_naive_bayes
 from nd_automl.learners.training import Part, Rows, Training, subsample
+from nd_automl.learners.viewing import view_key
 from nd_automl.learners.views import seen
 from nd_automl.tree import clustering, sampling
 from nd_automl.tree.splits import Split, Tree, children, leaf_order, walk
@@ -43,7 +44,7 @@ def _cheap_tree(training: Training, number: int) -> Tree:
         training, view_key(training, "sparse" if is_mixed else "dense", "standard", not is_mixed)
     )
     landmarks = np.sort(rng.permutation(present)[:_LANDMARKS])
-    rows = subsample(problem.y, min(_ROWS_PER_CLASS * k, _MOST_ROWS), rng.integers(2**31))
+    rows = subsample(problem.y, min(_ROWS_PER_CLASS * k, _MOST_ROWS), int(rng.integers(2**31)))
     known = problem.take(np.flatnonzero(np.isin(problem.y, landmarks)))
     known = known.take(subsample(known.y, 2 * _MOST_ROWS, 0))
     weights = known.w * rng.exponential(size=len(known.y)) if number else known.weights
@@ -75,7 +76,8 @@ class Bank:
 
 
 def _packed(nodes: list[Part]) -> list[Part] | Bank:
-    rows, view = [], None
+    rows: list[SparseLinear] = []
+    view: str | None = None
     for node in nodes:
         match node:
             case Default(margin):

@@ -41,7 +41,7 @@ def best_columns(problem: Problem, count: int) -> np.ndarray:
 
 def significant_columns(problem: Problem, n_tested: int) -> np.ndarray:
     """The columns that pass ANOVA's test, corrected for the `n_tested` that they came from."""
-    n, k = len(problem.y), np.count_nonzero(problem.totals)
+    n, k = len(problem.y), int(np.count_nonzero(problem.totals))
     explained = _explained(problem).clip(0, 1)
     p_values = special.betaincc((k - 1) / 2, max(n - k, 1) / 2, explained)
     count = max(np.count_nonzero(p_values < _FALSE_COLUMNS / n_tested), _FEWEST_COLUMNS)
@@ -82,7 +82,9 @@ def gains(column: np.ndarray, y: np.ndarray, is_number: bool) -> tuple[float, fl
 
 def crosses(X: np.ndarray, y: np.ndarray, columns: list[int]) -> list[tuple[int, ...]]:
     """The pairs and triples of columns whose values say more together than any of them does."""
-    proba = {(j,): _refined(X[:, [j]], y, _shares(y)) for j in columns}
+    proba: dict[tuple[int, ...], np.ndarray] = {
+        (j,): _refined(X[:, [j]], y, _shares(y)) for j in columns
+    }
     best = sorted(columns, key=lambda j: -_fit(proba[j,]))[:_CROSSED]
     found: dict[tuple[int, ...], float] = {}
 

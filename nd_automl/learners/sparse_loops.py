@@ -57,7 +57,8 @@ def fit_node(
 ) -> tuple[int, float]:
     """Fit the first `n_left` of `rows` against the rest, whose C are `costs`.
 
-    `w` is zero before and after. Returns how much of `used` and `coef` it filled, and the intercept.
+    `w` is zero before and after. Returns the length it filled of `used` and `coef`,
+    and the intercept.
     """
     duals, order, intercept = np.zeros(len(rows)), np.arange(len(rows)), 0.0
     for _ in range(passes):
@@ -69,14 +70,14 @@ def fit_node(
             product = np.float32(0)
             for p in range(len(own)):
                 product += w[np.uint32(own[p])] * values[p]
-            margin, square = sign * (product + intercept), squares[i] + _CONSTANT**2
+            margin, square = sign * (float(product) + intercept), squares[i] + _CONSTANT**2
             if logistic:
                 new = C * _miss(margin - square * dual, square * C, margin)
             else:
                 new = max(0.0, dual + (1 - margin - dual / (2 * C)) / (square + 1 / (2 * C)))
             if abs(new - dual) * square > 1e-4:
                 duals[t], step = new, np.float32(sign * (new - dual))
-                intercept += step * _CONSTANT**2
+                intercept += float(step) * _CONSTANT**2
                 for p in range(len(own)):
                     w[np.uint32(own[p])] += step * values[p]
             moved, total = moved + abs(new - dual), total + new

@@ -9,7 +9,9 @@ _OURS = {
     "learners.calibration": "Calibrated",
     "learners.cart": "Cart",
     "learners.columns": "Columns",
-    "learners.encoders": "Calendar Codes Indicators Joined Profiles Splines Stacked Text Topics Waves",
+    "learners.encoders": (
+        "Calendar Codes Indicators Joined Profiles Splines Stacked Text Topics Waves"
+    ),
     "learners.foreign": "Shares Wrapped",
     "learners.gaussian": "Quadratic TwoGaussians",
     "learners.kernels": "CosineNeighbours Expansion Neighbours Pairwise",

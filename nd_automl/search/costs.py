@@ -7,8 +7,8 @@ import numpy as np
 
 from nd_automl.learners import Learner, kernels, logistic, network, sparse_linear
 from nd_automl.learners.catalogue import kind_of
-from nd_automl.learners.fitting import view_name
 from nd_automl.learners.layouts import Layout
+from nd_automl.learners.viewing import view_name, view_shape
 from nd_automl.tree.splits import Split, members
 
 Fit = tuple[Learner, Split | None]
@@ -132,7 +132,7 @@ class Costs:
 
     def _one(self, learner: Learner, n: float, m: float, k: int) -> float:
         settings = dict(learner.settings)
-        width, stored = self.layout.shape(view_name(self.layout, learner))
+        width, stored = view_shape(self.layout, view_name(self.layout, learner))
         n = min(n, settings.get("max_rows", n), kind_of(learner.name).most_rows)
         n = max(n, k)  # a sample spares every class
         share = settings.get("features", 1)

@@ -2,20 +2,19 @@
 
 import itertools
 import math
-from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
 from optuna.storages import BaseStorage
 
 from nd_automl.learners import Pool
-from nd_automl.learners.catalogue import LATE, kind_of
 from nd_automl.learners.specs import Source
 from nd_automl.model import Recipe
 from nd_automl.model.recipe import fits_needed
 from nd_automl.search import assembly, refit, starts
 from nd_automl.search.main_study import MainStudy, Result
 from nd_automl.search.node_studies import NodeStudies
+from nd_automl.search.opening import Opening
 from nd_automl.search.starts import Configuration
 from nd_automl.search.storage import MirroredStudy
 from nd_automl.search.workshop import Workshop
@@ -32,10 +31,7 @@ _STAGE_ENDS = {
     "flat": (1.0, 1.0),
 }
 MODES = tuple(_STAGE_ENDS)
-_BEFORE_HEURISTICS = 4  # learners, so that even a short search has a few to blend
 _POOL_CELLS = 20_000_000  # in a minute's search
-# Of the budget: a nested start has as many trees as fit in the first, and the best in the second.
-_START_SHARE, _GROWN_SHARE = 0.02, 0.08
 _WORTH_RESUMING = 0.15  # of the budget
 _MANY_CLASSES, _AMPLE_ROWS = 30, 100  # the second is of validation rows for each class
 _SECONDS_PER_NODE, _SECONDS_PER_CELL = 4e-3, 6e-7  # to assemble and score a model node by node
@@ -86,7 +82,13 @@ class Plan:
         main.recall(until=0.4)
         end, tree_end = _STAGE_ENDS[self.mode if self.pools or self.mode != "blend" else "select"]
         end = tree_end if self.only_nests else end
-        main.run(self._starts(), end)
+        heuristics = self.mode != "flat" and not self.only_nests
+        main.run(
+            Opening(
+                self.shop, main, self.scopes, self.nests, heuristics, self._keep_time_for_refit
+            ),
+            end,
+        )
         main.run(self._tuning(), end)
         if not main.results:
             main.run(itertools.repeat(None), 1.0)
@@ -118,87 +120,6 @@ class Plan:
         """The seconds that a model with weights of its own at each node takes to assemble."""
         k = len(self.shop.proposer.labels)
         return k * (_SECONDS_PER_NODE + len(self.shop.oof.y) * _SECONDS_PER_CELL)
-
-    def _starts(self) -> Iterator[Configuration]:
-        """The learners' defaults, cheapest first, and the heuristics; then the other starts."""
-        first, *later = self._rounds()
-        linear = [start for start in first if start["learner"] == "logistic"]
-        for place, start in enumerate(first, start=1):
-            self._keep_time_for_refit()
-            if not self.main.tried(start):
-                yield start
-            if (
-                place == min(_BEFORE_HEURISTICS, len(first))
-                and self.mode != "flat"
-                and not self.only_nests
-            ):
-                yield from self._heuristics((linear or first)[0])
-        for round_ in later:
-            for start in round_:
-                self._keep_time_for_refit()
-                if not self.main.tried(start) and self._has_promise(start):
-                    yield start
-            yield from self._more_trees()
-        self._keep_time_for_refit()
-
-    def _rounds(self) -> list[list[Configuration]]:
-        """The starts, each round cheapest first. The kind of table decides their rounds."""
-        shop, layout = self.shop, self.shop.layout
-        scopes = ["flat" if "flat" in self.scopes else "binary", *["nested"] * self.nests]
-        placed: dict[int, list[Configuration]] = defaultdict(list)
-        for scope in scopes:
-            for number, round_ in enumerate(starts.portfolio(shop.space, scope, layout.is_mixed)):
-                for start in round_:
-                    start = self._with_trees(start, _START_SHARE)
-                    if layout.is_wide and not number:
-                        placed[-1].append(starts.complete(shop.space, start | {"features": 0.0}))
-                    placed[number + (self._turn(start) if layout.is_mixed else 0)].append(start)
-        return [sorted(placed[number], key=self._cost) for number in sorted(placed)] or [[]]
-
-    def _turn(self, start: Configuration) -> int:
-        """A flat fit that is dear, and far dearer than the nested one, waits."""
-        if self.nests and start["scope"] == "flat":
-            nested = self._cost(start | {"scope": "nested", "trees": 1})
-            if self._cost(start) > max(2 * nested, _GROWN_SHARE * self.shop.budget.scale):
-                return LATE
-        return kind_of(start["learner"]).turn
-
-    def _cost(self, start: Configuration) -> float:
-        return self.shop.seconds(
-            configuration.learner_of(start), self.shop.proposer.fallback_tree()
-        )
-
-    def _with_trees(self, start: Configuration, share: float) -> Configuration:
-        if "trees" not in start:
-            return start
-        count = int(share * self.shop.budget.scale / self._cost(start | {"trees": 1}))
-        most = getattr(self.shop.space["trees"], "upper", count)
-        return starts.complete(self.shop.space, start | {"trees": int(min(count, most))})
-
-    def _more_trees(self) -> Iterator[Configuration]:
-        """The best learner again, if it is nested and there is time for twice its trees."""
-        for best in self.main.best_of_each()[:1]:
-            grown = self._with_trees(best.chosen, _GROWN_SHARE)
-            if 0 < 2 * best.learner.n_trees <= grown.get("trees", 0) and not self.main.tried(grown):
-                yield grown
-
-    def _heuristics(self, start: Configuration) -> Iterator[Configuration]:
-        shop = self.shop
-        start = starts.complete(shop.space, start | {"scope": "binary"})
-        names = [n for n in choices(shop.space, "structure") if n != configuration.ENCODING]
-        end = shop.budget.elapsed + 0.04 * shop.budget.scale
-        count = max(1, shop.budget.most_trials // 7) if len(shop.proposer.labels) > 3 else 1
-        for name in names[:count] if "binary" in self.scopes else []:
-            in_time = shop.budget.seconds is None or shop.budget.elapsed < end
-            if in_time and not self.main.tried(proposal := start | {"structure": name}):
-                yield proposal
-
-    def _has_promise(self, start: Configuration) -> bool:
-        """A dear learner whose first trial was far behind gets no other start."""
-        learner, best = configuration.learner_of(start), self.main.best_of_each()
-        own = next((r for r in best if r.learner.family == learner.family), None)
-        cheap = self.main.effort[learner.family] < self.shop.budget.scale / 100
-        return cheap or (own is not None and own.loss < 1.6 * best[0].loss + 5)
 
     def _tuning(self) -> Iterator[Configuration | None]:
         """Small steps for the learners that have earned time. Every fourth is the sampler's."""

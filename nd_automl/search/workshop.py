@@ -11,9 +11,9 @@ from nd_automl.heuristics.confusion import confusion_tree
 from nd_automl.learners import Learner, sparse_linear
 from nd_automl.learners.catalogue import LATE, kind_of
 from nd_automl.learners.clock import OutOfTime
-from nd_automl.learners.fitting import view_name
 from nd_automl.learners.layouts import Layout
 from nd_automl.learners.specs import Source
+from nd_automl.learners.viewing import view_name
 from nd_automl.model.recipe import fits_needed
 from nd_automl.search.budget import Budget
 from nd_automl.search.costs import Costs, Fit

@@ -1,7 +1,6 @@
 """CSV and its relatives."""
 
 import csv
-import io
 import itertools
 import re
 from collections.abc import Iterator
@@ -22,8 +21,10 @@ _BLOCK_BYTES = 2**26
 def read(text: str, options: Options) -> Cells:
     skipped = set(options.skip_lines)
     lines = [
-        "\n" if number <= options.skip_rows or number in skipped else line
-        for number, line in enumerate(io.StringIO(text, newline=None), start=1)
+        "\n" if number <= options.skip_rows or number in skipped else f"{line}\n"
+        for number, line in enumerate(
+            text.replace("\r\n", "\n").replace("\r", "\n").split("\n"), start=1
+        )
     ]
     delimiter, quote = _dialect(lines, options)
     if delimiter == " ":
@@ -61,7 +62,9 @@ def _if_regular(lines: list[str], delimiter: str, quote: str) -> Cells | None:
     """
     numbers = [number for number, line in enumerate(lines, start=1) if not line.isspace()]
     text = "".join(lines[number - 1] for number in numbers)
-    if not numbers or delimiter == " " or text.count(quote) % 2 or f" {quote}" in text:
+    if not numbers or delimiter == " ":
+        return None
+    if quote in text and (text.count(quote) % 2 or f" {quote}" in text):
         return None
     header = next(csv.reader([lines[numbers[0] - 1]], delimiter=delimiter, quotechar=quote))
     names = [*map(str, range(len(header)))]
@@ -92,22 +95,25 @@ def _rows(
     lines: list[str], delimiter: str, quote: str, options: Options
 ) -> Iterator[tuple[int, list[str]]]:
     reader = csv.reader(lines, delimiter=delimiter, quotechar=quote, skipinitialspace=True)
-    start, suspect, has_long_cells = 1, None, options.delimiter is not None
+    start, has_long_cells = 1, options.delimiter is not None
+    endings, suspects = {""}, []
     for row in reader:
         if row and row[-1].endswith("\n") and reader.line_num == len(lines):
             raise _stray_quote(start, reader.line_num)
-        if reader.line_num > start:
-            # A stray quote joins lines that are each a whole row. Prose may look so by chance.
-            spanned = lines[start - 1 : reader.line_num]
-            counts = {line.count(delimiter) for line in spanned if line.strip()}
-            if len(counts) == 1 and counts != {0}:
-                suspect = suspect or (start, reader.line_num)
-            else:
-                has_long_cells = True
+        spanned = lines[start - 1 : reader.line_num]
+        if len(spanned) == 1:
+            endings.update(cell.strip() for cell in row[-1:])
+        elif len({line.count(delimiter) for line in spanned if line.strip()}) == 1:
+            ending = spanned[0].rpartition(delimiter)[2].strip().strip(quote)
+            suspects.append((start, reader.line_num, ending))
+        else:
+            has_long_cells = True
         yield start, row
         start = reader.line_num + 1
-    if suspect and not has_long_cells:
-        raise _stray_quote(*suspect)
+    # A stray quote joins lines that are each a whole row, and end as other rows do.
+    for first, last, ending in [] if has_long_cells else suspects:
+        if ending in endings or re.fullmatch(r"[-+\d.,]+", ending):
+            raise _stray_quote(first, last)
 
 
 def _stray_quote(start: int, end: int) -> ValueError:

@@ -80,7 +80,7 @@ def kind_of(column: pd.Series, date_format: str | None) -> str:
 
 
 def decimal_mark(cells: pd.Series, trained: str | None) -> str:
-    """The mark that the number columns' cells show. `trained` is that of the training file, if any."""
+    """The mark that these cells show. `trained` is that of the training file, if any."""
     cells = cells.drop_duplicates()
     point, comma = is_number(cells, "."), is_number(cells, ",")
     if lead := (point & ~comma).sum() - (comma & ~point).sum():
