@@ -37,7 +37,7 @@ class Terms:
         counts, terms = cls._counted(values.column_at(X, position), is_text)
         rows = counts.getnnz(axis=0)
         if is_text:
-            rows *= (rows > 1) & [any(map(str.isalnum, term)) for term in terms]
+            rows *= (rows > 1) & [*map(_is_word, terms)]
         kept = np.argsort(-rows, kind="stable")[: min(np.count_nonzero(rows), _MOST_TERMS)]
         return cls(position, name, is_text, words.Lexicon.of(sorted(set(terms[kept]))))
 
@@ -189,6 +189,11 @@ class Clues:
         own = np.concatenate([np.arange(starts[c], starts[c + 1]) for c in classes])
         counts = np.bincount(self.counts.indices[own], self.counts.data[own], self.counts.shape[1])
         return counts, float(self.class_rows[classes].sum())
+
+
+def _is_word(term: str) -> bool:
+    """Not a mark, nor the "t" of "can't". One ideograph is a word."""
+    return any(map(str.isalnum, term)) and (len(term) > 1 or not term.isascii())
 
 
 def _top(scores: np.ndarray) -> np.ndarray:
