@@ -198,7 +198,7 @@ def test_columns_are_never_read_by_position(names, data):
         model.predict(X.iloc[:, ::-1])
 
 
-@pytest.mark.filterwarnings("ignore:These columns are left out")
+@pytest.mark.filterwarnings("ignore:These columns' values")
 def test_memory_stays_near_the_size_of_sparse_or_unique_input():
     rng = np.random.default_rng(0)
     y = np.arange(2000) % 3

@@ -177,6 +177,11 @@ def test_a_table_of_text_is_fitted_shown_and_predicted(tmp_path):
     assert predictions(run, new[["message"]], tmp_path)["prediction"].tolist() == [*new["queue"]]
     path = cli("predict", run, tmp_path / "new.csv", "--explain", 1).out
     assert any(f"message: {word}" in path for word in TOPICS["billing"])
+    (tmp_path / "typed.csv").write_text(
+        'message\nhelp; a refund, please\n""\n\nmy parcel; late, again\n'
+    )
+    typed = cli("predict", run, tmp_path / "typed.csv").out.split()
+    assert (len(typed), typed[1], typed[4]) == (5, "billing", "delivery")
     assert cli("report", run).code == 0
     for shown in (cli("show", run).out, (run / "report.html").read_text("utf-8")):
         assert sum(word in shown for words in TOPICS.values() for word in words) > 8

@@ -40,6 +40,16 @@ COLUMNS = {
     "serial numbers": ([f"{'AB'[i % 2]}-{i:05}" for i in range(300)], "identifier"),
     "row names": ([f"row {i}" for i in range(300)], "identifier"),
     "UUIDs": ([str(uuid.UUID(bytes=RNG.bytes(16))) for _ in range(300)], "identifier"),
+    "references for some": ([f"R{i}" if i % 3 else None for i in range(300)], "presence"),
+    "Chinese with numbers": (
+        [f"{['无法退款', '密码忘记了'][i % 2]}已经{i}天" for i in range(300)],
+        "text",
+    ),
+    "addresses of pages": (
+        [f"https://example.com/{LETTERS[i % 4]}/{i}" for i in range(300)],
+        "text",
+    ),
+    "ragged lists": ([[[1], [1, 2]]] * 300, "category"),
     "ISO strings": (["2024-03-05", None, "2024-03-06T10:00"] * 100, "date"),
     "codes like dates": (["2024-77-05", "2024-03-06"] * 150, "category"),
     "periods": (pd.period_range("2024-01-01", periods=300, freq="D"), "date"),
@@ -292,3 +302,28 @@ def test_a_clues_roc_area_is_scikit_learns():
     size, wet = ND("lda").fit(X, y).clues_.at((2, 1))
     assert size["auc"] == pytest.approx(roc_auc_score(y, X["size"]), abs=0.003)
     assert wet["auc"] == pytest.approx(roc_auc_score(y, X["wet"] == "True"))
+
+
+def test_times_with_no_zone_are_in_the_zone_of_training():
+    times = pd.Series(pd.date_range("2024-03-01", periods=400, freq="7h", tz="America/New_York"))
+    model = ND(random_state=0).fit(times.to_frame("at"), times.dt.hour // 6)
+    expected = model.predict_proba(times.to_frame("at"))
+    naive, utc = times.dt.tz_localize(None), times.dt.tz_convert("UTC")
+    for form in (naive, naive.astype(str), utc, utc.astype(str), times.astype(str)):
+        np.testing.assert_allclose(model.predict_proba(form.to_frame("at")), expected)
+
+
+@pytest.mark.parametrize("learner", ["lda", "sparse_linear", "boosting"])
+def test_of_an_identifier_that_rows_lack_only_that_is_used(learner):
+    y = np.repeat([0, 1, 2], 100)
+    X = pd.DataFrame({"refund": [f"R{i:03}" if i >= 100 else None for i in range(300)]})
+    with pytest.warns(UserWarning, match="'refund': 'presence'"):
+        proba = ND(learner, "(0,(1,2))").fit(X, y).predict_proba(X)
+    assert (proba[:100, 0].min() > 0.9, np.ptp(proba[100:], axis=0).max() < 1e-6) == (True, True)
+
+
+def test_a_given_kind_holds_in_the_refit():
+    y = np.arange(200) % 4
+    X = pd.DataFrame({"size": [f"{c + i / 500:.4f}" for i, c in enumerate(y)]})
+    model = AutoNDClassifier(None, n_trials=3, space="fast", column_kinds={"size": "number"})
+    assert model.fit(X, y).score(X, y) == 1

@@ -237,3 +237,10 @@ def test_an_embedding_in_parquet_becomes_number_columns(tmp_path):
     plants().assign(vector=list(vectors)).to_parquet(tmp_path / "t.parquet")
     table = read(tmp_path, None, "t.parquet", target="kind")
     np.testing.assert_array_equal(table.X[["vector[0]", "vector[1]", "vector[2]"]], vectors)
+
+
+@pytest.mark.parametrize("cell", ["Hello,\nmy card", "a|b|c|d|e"])
+def test_marks_within_prose_are_not_taken_for_the_files_own(cell, tmp_path):
+    frame = tickets()[["message", "queue"]].rename(columns={"message": "bug id description"})
+    frame.iloc[: 1 if "," in cell else 100, 0] += cell
+    assert read(tmp_path, frame.to_csv(index=False)).X.iloc[:, 0].tolist() == [*frame.iloc[:, 0]]

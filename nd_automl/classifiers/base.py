@@ -9,6 +9,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from nd_automl.columns import kinds, values
 from nd_automl.model.dataset import Dataset, check_features, warn_of_left_out
 
 
@@ -16,6 +17,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
     class_weight: Any
     column_kinds: Any
     random_state: Any
+    _zones: tuple[tuple[int, str], ...] = ()  # of the date columns that had one in training
 
     def _check_training(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> Dataset:
         dataset = Dataset.check(
@@ -33,7 +35,10 @@ class Classifier(ClassifierMixin, BaseEstimator):
         self.classes_, self.seed_ = dataset.classes, dataset.problem.seed
         self.column_kinds_ = dataset.named_kinds
         if self._reads_columns():
-            warn_of_left_out(dataset, self.column_kinds)
+            warn_of_left_out(dataset)
+            dates = kinds.positions(dataset.problem.kinds, kinds.DATE)
+            zones = ((j, values.zone_of(values.column_at(X, j))) for j in dates)
+            self._zones = tuple((j, zone) for j, zone in zones if zone and zone != "UTC")
         return dataset
 
     def _reads_columns(self) -> bool:
@@ -52,6 +57,9 @@ class Classifier(ClassifierMixin, BaseEstimator):
             and [*map(str, X.columns)] != self._columns
         ):
             raise ValueError(f"X must have the columns {self._columns}, got {list(X.columns)}.")
+        for j, zone in self._zones:
+            X = pd.DataFrame(X).copy(deep=False)
+            X.isetitem(j, values.in_zone(X.iloc[:, j], zone))
         return X
 
     def __sklearn_is_fitted__(self) -> bool:

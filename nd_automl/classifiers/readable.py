@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
 from nd_automl.classifiers.base import ProbabilisticClassifier
@@ -50,6 +51,8 @@ class TreeClassifier(ProbabilisticClassifier):
             row = row.to_frame().T.infer_objects()
         elif isinstance(row, str):
             row = [row]
+        elif self.clues_ and sparse.issparse(row):
+            row = row.toarray()
         elif np.ndim(row) == 1:
             row = [list(row)]
         proba = self._leaf_proba(row)

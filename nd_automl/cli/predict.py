@@ -9,7 +9,6 @@ import pandas as pd
 
 from nd_automl.cli import reading
 from nd_automl.cli.output import cell, say, show
-from nd_automl.columns.kinds import TEXT
 from nd_automl.persistence import RunFolder, load, read_recipe
 from nd_automl.persistence.atomic import write_whole
 from nd_automl.tables import Schema
@@ -22,9 +21,8 @@ def run(args: Namespace) -> None:
         raise ValueError(f"{args.run} was not written by nd-automl fit. Use nd_automl.load.")
     RunFolder(args.run).protect(args.out, args.data)
     schema, options = Schema(**stored), reading.options(args)
-    (name, kind), *others = schema.kinds.items()
-    if not others and (kind == TEXT or (" " in name and schema.had_header)):
-        options.spaces_part_cells = False  # a file of one column has no delimiter to find
+    if len(schema.kinds) == 1:
+        (options.only_column,) = schema.kinds
     cells = read_cells(args.data, options)
     X = schema.features(schema.named(cells, options), options)
     if cells.empty_rows:

@@ -1,5 +1,6 @@
 """The kind of each column, guessed once from its values so that every fold agrees."""
 
+import numbers
 import re
 from collections import Counter
 from collections.abc import Mapping
@@ -13,8 +14,9 @@ from nd_automl.columns.words import UNSPACED
 
 NUMBER, DATE, CATEGORY, TEXT, VECTOR = "number", "date", "category", "text", "vector"
 IDENTIFIER, EMPTY = "identifier", "empty"
+PRESENCE = "presence"  # an identifier that many rows lack, of which only that is used
 LEFT_OUT = (IDENTIFIER, EMPTY)
-KINDS = (NUMBER, DATE, CATEGORY, TEXT, VECTOR, *LEFT_OUT)
+KINDS = (NUMBER, DATE, CATEGORY, TEXT, VECTOR, PRESENCE, *LEFT_OUT)
 
 ISO_DATE = r"\d{4}[-/]\d\d[-/]\d\d(?:[T ]\d\d:\d\d.*)?"
 FEW_LEVELS = 100  # a category with more is a code, and too wide for one-hot columns
@@ -22,7 +24,8 @@ _NEARLY_ALL = 0.9
 _FEWEST = 10  # fewer distinct values prove nothing
 _LOOKED_AT = 1000  # distinct values
 _WORD_BREAK = re.compile(rf"\S\s+\S|[{UNSPACED}].")
-_WITH_DIGIT = re.compile(r"\b\w*\d\w*")
+_WITH_DIGIT = re.compile(r"[A-Za-z]*[0-9][A-Za-z0-9]*")
+_PREFIX_LETTERS = 6
 
 
 def of_table(X: Any, given: Mapping[Any, str] | None = None) -> tuple[str, ...] | None:
@@ -55,22 +58,36 @@ def guess(column: pd.Series) -> str:
         return DATE
     if values.is_numeric(column):
         return NUMBER
-    if isinstance(first := known.iloc[0], np.ndarray | list) and np.ndim(first) == 1:
-        return VECTOR if np.asarray(first).dtype.kind in "biuf" else CATEGORY
+    if _is_vector(known.iloc[0]):
+        return VECTOR
     try:
         distinct = pd.Series([*filter(str.strip, map(str, known.unique()))], dtype=object)
     except TypeError:  # cells that only a user's own estimator can read
         return CATEGORY
     if distinct.empty:
-        return EMPTY
+        return EMPTY if len(known) == len(column) else CATEGORY
     some = distinct.sample(min(len(distinct), _LOOKED_AT), random_state=0)
+    is_few = len(distinct) < _FEWEST or len(distinct) <= min(FEW_LEVELS, len(known) / 2)
+    if is_few and held == "categorical":
+        return CATEGORY
     if some.str.fullmatch(ISO_DATE).all() and _are_dates(distinct):
         return DATE
-    if len(distinct) < _FEWEST or len(distinct) <= min(FEW_LEVELS, len(known) / 2):
+    if is_few:
         return CATEGORY
     if len(distinct) >= _NEARLY_ALL * len(known):
-        return IDENTIFIER if _differ_only_in_numbers(some) else TEXT
+        if not _differ_only_in_numbers(some):
+            return TEXT
+        return IDENTIFIER if len(known) >= _NEARLY_ALL * len(column) else PRESENCE
     return TEXT if some.str.contains(_WORD_BREAK).mean() > 1 / 3 else CATEGORY
+
+
+def _is_vector(cell: Any) -> bool:
+    """A tuple of whole numbers is more often a category."""
+    entry = float | np.floating if isinstance(cell, tuple) else numbers.Real
+    is_sequence = isinstance(cell, list | tuple) or (
+        isinstance(cell, np.ndarray) and cell.ndim == 1
+    )
+    return is_sequence and len(cell) > 0 and all(isinstance(value, entry) for value in cell)
 
 
 def _are_dates(strings: pd.Series) -> bool:
@@ -80,7 +97,9 @@ def _are_dates(strings: pd.Series) -> bool:
 def _differ_only_in_numbers(strings: pd.Series) -> bool:
     """As serial numbers and hashes do. A few prefixes may go before them, but not a few phrases."""
     forms = Counter(_WITH_DIGIT.sub("0", string) for string in strings)
-    allowed = 1 if strings.str.contains(_WORD_BREAK).mean() > 0.5 else _FEWEST
+    commonest = forms.most_common(1)[0][0]
+    is_short = sum(map(str.isalpha, commonest)) <= _PREFIX_LETTERS
+    allowed = _FEWEST if is_short and not _WORD_BREAK.search(commonest) else 1
     return sum(n for form, n in forms.most_common(allowed) if "0" in form) > 0.75 * len(strings)
 
 

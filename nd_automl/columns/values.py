@@ -1,6 +1,7 @@
 """One column's values as numbers, days, levels or strings, whatever its dtype."""
 
 from collections.abc import Sequence
+from datetime import timezone
 from typing import Any
 
 import numpy as np
@@ -78,6 +79,28 @@ def as_times(column: pd.Series) -> pd.Series:
             "Correct it, or convert the column with pandas.to_datetime."
         )
     return times
+
+
+def zone_of(column: pd.Series) -> str | None:
+    """The name of a date column's time zone, if it has one that pandas knows by name."""
+    zone = getattr(column.dtype, "tz", None)
+    return (
+        str(zone)
+        if hasattr(zone, "key") or hasattr(zone, "zone") or isinstance(zone, timezone)
+        else None
+    )
+
+
+def in_zone(column: pd.Series, zone: str) -> pd.Series:
+    """The dates in a time zone. Those that name none are taken to be in it already."""
+    if getattr(column.dtype, "tz", None) is not None:
+        return column
+    times = as_times(column)
+    local = times.dt.tz_localize(None).dt.tz_localize(
+        zone, ambiguous=np.zeros(len(times), dtype=bool), nonexistent="shift_forward"
+    )
+    has_offset = column.astype(str).str.contains(r":\d\d\S*? ?(?:Z|[-+]\d\d(?::?\d\d)?)$", na=False)
+    return local.mask(has_offset, times.dt.tz_convert(zone))
 
 
 def as_days(column: pd.Series) -> np.ndarray:

@@ -41,6 +41,7 @@ class Columns:
             for j in kinds.positions(own, kinds.CATEGORY)
             if len(found := values.level_counts(values.column_at(X, j))) <= kinds.FEW_LEVELS
         ]
+        levels += [(j, [values.GAP]) for j in kinds.positions(own, kinds.PRESENCE)]
         vectors = tuple(
             (j, len(known.iloc[0]))
             for j in kinds.positions(own, kinds.VECTOR)

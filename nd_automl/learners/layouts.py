@@ -35,6 +35,8 @@ class Layout:
             counts = counts[counts > 1] if j in self.texts else counts
             if counts.sum() >= _REPEATED * len(problem.y):
                 self.levels[j] = Lexicon.of(sorted(counts.index, key=_natural))
+        for j in kinds.positions(problem.kinds, kinds.PRESENCE):
+            self.levels[j] = Lexicon.of([values.GAP])
         one_hot = dict(self.columns.levels)
         self.large = [j for j in self.levels if j not in one_hot]
         self._is_extended = bool(self.texts or self.large or self.columns.dates)

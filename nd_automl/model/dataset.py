@@ -3,7 +3,7 @@
 import numbers
 import warnings
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
@@ -21,6 +21,7 @@ _WIDE = 1000  # columns
 class Dataset:
     problem: Problem
     classes: np.ndarray
+    told_kinds: Mapping[Any, str] = field(default_factory=dict)  # the user's `column_kinds`
 
     @classmethod
     def check(
@@ -44,7 +45,7 @@ class Dataset:
         problem = Problem(X, codes, weights, groups, len(classes), as_seed(random_state), own)
         if np.count_nonzero(problem.totals) < 2:
             raise ValueError("Only one class has rows with weight; at least two classes must.")
-        return cls(problem, classes)
+        return cls(problem, classes, column_kinds or {})
 
     @property
     def labels(self) -> list[Any]:
@@ -64,21 +65,25 @@ class Dataset:
     @property
     def named_kinds(self) -> dict[Any, str]:
         """The `column_kinds` with which a refit on other rows reads the table the same way."""
-        return {name: kind for name, kind in self.kinds.items() if kind != kinds.NUMBER}
+        return {
+            name: kind
+            for name, kind in self.kinds.items()
+            if kind != kinds.NUMBER or name in self.told_kinds
+        }
 
 
-def warn_of_left_out(dataset: Dataset, column_kinds: Mapping[Any, str] | None) -> None:
+def warn_of_left_out(dataset: Dataset) -> None:
     """Say which columns the catalogue's learners will not see, unless the user said so."""
     guessed = {
         name: kind
         for name, kind in dataset.kinds.items()
-        if kind in kinds.LEFT_OUT and name not in (column_kinds or {})
+        if kind in (*kinds.LEFT_OUT, kinds.PRESENCE) and name not in dataset.told_kinds
     }
     if guessed:
         warnings.warn(
-            f"These columns are left out: {dict(list(guessed.items())[:20])}"
-            f"{' and more' * (len(guessed) > 20)}. To use an identifier, name it as 'category' or "
-            "'text' in column_kinds.",
+            f"These columns' values are left out: {dict(list(guessed.items())[:20])}"
+            f"{' and more' * (len(guessed) > 20)}. To use one, name its kind in "
+            "column_kinds, such as 'text' or 'number', or convert it to numbers or dates.",
             stacklevel=3,
         )
 

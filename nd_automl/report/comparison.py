@@ -95,7 +95,7 @@ def compare(
     dataset = Dataset.check(
         X, y, groups=groups, random_state=random_state, column_kinds=column_kinds
     )
-    warn_of_left_out(dataset, column_kinds)
+    warn_of_left_out(dataset)
     problem, folds = dataset.problem, resolve_folds(cv, dataset)
     warn_of_rare_classes(dataset, len(folds))
     methods = _methods(

@@ -76,7 +76,7 @@ class NDObjective:
         )
         self.class_weight = class_weight
         self.space = space
-        warn_of_left_out(self.dataset, column_kinds)
+        warn_of_left_out(self.dataset)
         self.folds = resolve_folds(cv, self.dataset)
         warn_of_rare_classes(self.dataset, len(self.folds))
         scorer = Scorer(scoring, self.dataset.classes)

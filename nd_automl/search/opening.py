@@ -100,5 +100,7 @@ class Opening:
         """A dear learner whose first trial was far behind gets no other start."""
         learner, best = configuration.learner_of(start), self.main.best_of_each()
         own = next((r for r in best if r.learner.family == learner.family), None)
+        if self.shop.layout.is_mixed and own and not self.shop.is_favoured(learner):
+            return own.loss < 1.1 * best[0].loss
         cheap = self.main.effort[learner.family] < self.shop.budget.scale / 100
         return cheap or (own is not None and own.loss < 1.6 * best[0].loss + 5)

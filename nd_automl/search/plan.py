@@ -137,7 +137,8 @@ class Plan:
             rng = shop.rng(main.asked, number)
 
             def claim(result: Result, best: float = leaders[0].loss) -> float:
-                merit = ((best + 1) / (result.loss + 1)) ** 4
+                # On a mixed table, most of the learners are cheap and hopeless.
+                merit = ((best + 1) / (result.loss + 1)) ** (12 if shop.layout.is_mixed else 4)
                 return merit / (main.effort[result.learner.family] + shop.budget.scale / 200)
 
             leader = max(leaders, key=lambda result: claim(result) * rng.uniform(0.5, 1))

@@ -11,7 +11,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-TEXT = "string[pyarrow]"
+STRINGS = "string[pyarrow]"
 _CHUNK = 20_000  # rows held as Python strings at a time
 
 
@@ -22,7 +22,7 @@ class Options:
     encoding: str | None = None
     delimiter: str | None = None
     decimal: str | None = None
-    spaces_part_cells: bool = True
+    only_column: str | None = None  # a file headed by just this name has no delimiter
     header: bool | None = None
     skip_rows: int = 0
     skip_lines: list[int] = field(default_factory=list)
@@ -50,7 +50,7 @@ class Cells:
     def __getitem__(self, name: str) -> pd.Series:
         column = self.table[name]
         if pa.types.is_large_string(column.type):
-            return pd.Series(column, self.rows, name=name, dtype=TEXT)
+            return pd.Series(column, self.rows, name=name, dtype=STRINGS)
         return pd.Series(column.to_numpy(), self.rows, name=name)
 
     @cached_property
@@ -121,5 +121,5 @@ def from_rows(rows: Iterable[tuple[int, list[str]]], options: Options) -> Cells:
 
 
 def as_text(column: pd.Series) -> pd.Series:
-    text = column.astype(TEXT).fillna("").str.strip()
+    text = column.astype(STRINGS).fillna("").str.strip()
     return text.str.replace(r"\.0$", "", regex=True) if column.dtype.kind == "f" else text

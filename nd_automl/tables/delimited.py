@@ -4,6 +4,7 @@ import csv
 import itertools
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 import clevercsv
 import numpy as np
@@ -11,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from nd_automl.tables import header
 from nd_automl.tables.cells import Cells, Options, from_rows
 
 _SNIFFED = 20_000  # characters
@@ -26,12 +28,27 @@ def read(text: str, options: Options) -> Cells:
             text.replace("\r\n", "\n").replace("\r", "\n").split("\n"), start=1
         )
     ]
+    csv.field_size_limit(_LONGEST_CELL)
+    first = next((line.strip().strip('"') for line in lines if line.strip()), "")
+    if options.only_column and header.find(options.only_column, [first]):
+        return _one_column(lines, options)
     delimiter, quote = _dialect(lines, options)
     if delimiter == " ":
         lines = [line.strip().replace("\t", " ") + "\n" for line in lines]
-    csv.field_size_limit(_LONGEST_CELL)
     cells = _if_regular(lines, delimiter, quote)
     return cells or from_rows(_rows(lines, delimiter, quote, options), options)
+
+
+def _one_column(lines: list[str], options: Options) -> Cells:
+    """Commas belong to the text here, and an empty line between others is a missing value."""
+    filled = [number for number, line in enumerate(lines, start=1) if line.strip()]
+    rows = {
+        number: "".join(row).strip()
+        for number, row in _rows(lines, "\x1f", '"', replace(options, delimiter="\x1f"))
+        if filled[0] <= number <= filled[-1] and number not in options.skip_lines
+    }
+    column = pa.array([*rows.values()], pa.large_string())
+    return Cells(pa.table([column], ["0"]), np.array([*rows]), named=False)
 
 
 def _dialect(lines: list[str], options: Options) -> tuple[str, str]:
@@ -44,7 +61,7 @@ def _dialect(lines: list[str], options: Options) -> tuple[str, str]:
     if delimiter is None:
         # Spaces part the cells only where nothing else does, as labels and padding hold them too.
         marks = [m for m in ",;\t|" if sample.count(m) >= sample.count("\n") / 2]
-        marks = marks or [" " if options.spaces_part_cells else ","]
+        marks = [m for m in marks if m in sample.partition("\n")[0]] or marks or [" "]
         # Prose is full of apostrophes, but only a quote begins a cell.
         may_quote = re.search(rf"(?m)(^|[{''.join(marks)}]) *'", sample)
         dialect = (len(marks) > 1 or may_quote) and clevercsv.Sniffer().sniff(
@@ -96,7 +113,7 @@ def _rows(
 ) -> Iterator[tuple[int, list[str]]]:
     reader = csv.reader(lines, delimiter=delimiter, quotechar=quote, skipinitialspace=True)
     start, has_long_cells = 1, options.delimiter is not None
-    endings, suspects = {""}, []
+    endings, suspects = {quote}, []
     for row in reader:
         if row and row[-1].endswith("\n") and reader.line_num == len(lines):
             raise _stray_quote(start, reader.line_num)
@@ -104,7 +121,7 @@ def _rows(
         if len(spanned) == 1:
             endings.update(cell.strip() for cell in row[-1:])
         elif len({line.count(delimiter) for line in spanned if line.strip()}) == 1:
-            ending = spanned[0].rpartition(delimiter)[2].strip().strip(quote)
+            ending = spanned[0].rpartition(delimiter)[2].strip()
             suspects.append((start, reader.line_num, ending))
         else:
             has_long_cells = True
@@ -112,7 +129,7 @@ def _rows(
         start = reader.line_num + 1
     # A stray quote joins lines that are each a whole row, and end as other rows do.
     for first, last, ending in [] if has_long_cells else suspects:
-        if ending in endings or re.fullmatch(r"[-+\d.,]+", ending):
+        if (ending and ending in endings) or re.fullmatch(r"[-+\d.,]+", ending):
             raise _stray_quote(first, last)
 
 

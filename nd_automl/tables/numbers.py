@@ -6,7 +6,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nd_automl.tables import values
-from nd_automl.tables.cells import TEXT, Cells
+from nd_automl.tables.cells import STRINGS, Cells
 
 _GAPS = pa.array(values.GAPS)
 
@@ -58,7 +58,7 @@ def read(
         joined = pa.chunked_array(
             [chunk for text in texts for chunk in text.chunks], pa.large_string()
         )
-        stacked = pd.Series(joined, np.tile(cells.rows, len(texts)), dtype=TEXT)
+        stacked = pd.Series(joined, np.tile(cells.rows, len(texts)), dtype=STRINGS)
         if decimal != (decimal := values.decimal_mark(stacked, trained)):
             found = [plain_numbers(cells, name, decimal) for name in names]
     block = np.empty((len(names), len(cells.rows)))

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from nd_automl.columns.kinds import IDENTIFIER, TEXT, guess
+from nd_automl.columns.kinds import IDENTIFIER, PRESENCE, TEXT, guess
 from nd_automl.model.dataset import MAX_CLASSES
 from nd_automl.tables import header, numbers, values
 from nd_automl.tables.cells import Cells, Options, as_text
@@ -65,8 +65,10 @@ def read_for_training(source: str, options: Options) -> Table:
     numeric = [name for name, kind in kinds.items() if kind == values.NUMBER]
     arrays = dict(zip(numeric, X[numeric].to_numpy().T, strict=True))
     for name in list(kinds):
-        if kinds[name] == values.CATEGORY and name not in categorical and X[name].notna().any():
-            kinds[name] = TEXT if guess(X[name]) == TEXT else values.CATEGORY
+        is_open = kinds[name] == values.CATEGORY and name not in categorical
+        guessed = guess(X[name]) if is_open and X[name].notna().any() else None
+        if guessed == TEXT or (guessed == PRESENCE and name not in keep):
+            kinds[name] = guessed
         if name in keep or name in text:
             continue
         if name in arrays:
@@ -163,10 +165,9 @@ def _why_not(column: pd.Series, labels: pd.Series, free_text: bool) -> str | Non
         in_order = known.is_monotonic_increasing or known.is_monotonic_decreasing
         by_class = (labels != labels.shift(fill_value="")).sum() == labels.nunique()
         return "it follows the order of a file sorted by class" if in_order and by_class else None
-    unique = known.nunique() >= 0.9 * len(column)
     if not free_text:
-        return "this run began without it" if unique else None
-    if guess(column) == IDENTIFIER or (unique and _ID_NAME.search(str(column.name))):
+        return "this run began without it" if known.nunique() >= 0.9 * len(column) else None
+    if guess(column) == IDENTIFIER:
         return "an identifier; use it with --keep or --text"
     return None
 
@@ -185,6 +186,8 @@ def _summary(
     for kind in (values.NUMBER, values.CATEGORY, TEXT, values.DATE):
         if names := [name for name, own in schema.kinds.items() if own == kind]:
             notes.append(f"{kind.capitalize()} columns ({len(names)}): {some(names)}.")
+    if names := [name for name, own in schema.kinds.items() if own == PRESENCE]:
+        notes.append(f"Of these identifiers, only whether a row has one is used: {some(names)}.")
     if schema.decimal == ",":
         notes.append("Numbers have decimal commas.")
     if gaps := [f"{name} ({n:,})" for name, n in X.isna().sum().items() if n]:

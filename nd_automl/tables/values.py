@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from nd_automl.columns.kinds import CATEGORY, DATE, ISO_DATE, NUMBER, TEXT
+from nd_automl.columns.kinds import CATEGORY, DATE, ISO_DATE, NUMBER, PRESENCE, TEXT
 from nd_automl.tables.cells import as_text
 
 GAPS = [
@@ -100,7 +100,7 @@ def convert(column: pd.Series, kind: str, decimal: str, date_format: str | None)
         _refuse_strays(as_text(column[np.isinf(column)]), kind)
         return column
     text = as_text(column)
-    if kind in (CATEGORY, TEXT):
+    if kind in (CATEGORY, PRESENCE, TEXT):
         # Spreadsheets and pandas respell booleans and whole numbers when they save a table again.
         text = text.mask(text.str.lower().isin(["true", "false"]), text.str.lower())
         text = text.str.replace(r"^(-?\d+)\.0$", r"\1", regex=True)

@@ -19,7 +19,7 @@ hyperparameters:
     upper: 3.0
     log: true
     default_value: 0.01
-    meta: {starts: [0.5]}
+    meta: {starts: [0.5], mixed: 0.5}
   - name: learning_rate
     type: uniform_float
     lower: 0.001
@@ -36,4 +36,4 @@ hyperparameters:
     type: categorical
     choices: [standard, range, quantile, whiten]
     default_value: standard
-    meta: {starts: [quantile]}
+    meta: {starts: [quantile], mixed: quantile}
