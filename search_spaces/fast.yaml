@@ -3,7 +3,7 @@ name: fast
 hyperparameters:
   - name: learner
     type: categorical
-    choices: [lda, logistic, qda, knn]
+    choices: [lda, logistic, qda, knn, naive_bayes]
     default_value: lda
   - name: scope
     type: categorical

@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import hashlib
+import math
 import re
 import signal
 from argparse import Namespace
@@ -27,6 +28,8 @@ from nd_automl.search.lifecycle import Search
 from nd_automl.space import load_space
 from nd_automl.tables import Table, read_for_testing
 
+_TEST_CELLS = 5_000_000  # held-out rows times classes: at least 1,000 rows
+
 
 def run(args: Namespace) -> int:
     seconds = 60.0 if args.time is None and args.trials is None else args.time
@@ -35,8 +38,10 @@ def run(args: Namespace) -> int:
     Scorer(args.scoring, np.arange(2))
     name = re.sub(r"\W+", "-", Path(args.data.rpartition(":")[2]).name.partition(".")[0])
     folder = RunFolder(args.out or f"nd-run-{name}")
-    table = reading.training_table(args, free_text=folder.first_format() > 1)
-    train, test = _split(table, args)
+    # A run of format 1 left out free text and held out a whole fifth, and resumes that way.
+    is_old = folder.first_format() == 1
+    table = reading.training_table(args, free_text=not is_old)
+    train, test = _split(table, args, math.inf if is_old else _TEST_CELLS)
     # A database may hold many runs' studies, so each gets a name of its own.
     tag = hashlib.sha256(bytes(folder.path.resolve())).hexdigest()[:6]
     with (
@@ -65,7 +70,7 @@ def run(args: Namespace) -> int:
             column_kinds=model.column_kinds,
         )
         refits = [len(train.y)] * 2 + [len(table.y)] * (args.test is None)
-        search = Search(model, dataset, budget, refits).run()
+        search = Search(model, dataset, budget, refits, len(test.y)).run()
         with _finishing():
             say("Refitting and testing.")
             found = _conclude(model, search, table, train, test)
@@ -87,7 +92,7 @@ def _conclude(
     return found | {"notes": table.notes, "refitted": train is not table}
 
 
-def _split(table: Table, args: Namespace) -> tuple[Table, Table]:
+def _split(table: Table, args: Namespace, most_cells: float) -> tuple[Table, Table]:
     if args.test is not None:
         test = read_for_testing(args.test, table, reading.options(args))
         if test.X.reset_index(drop=True).equals(table.X.reset_index(drop=True)):
@@ -99,6 +104,9 @@ def _split(table: Table, args: Namespace) -> tuple[Table, Table]:
     problem = Dataset.check(np.zeros((len(table.y), 1)), table.y, groups=table.groups).problem
     held = np.zeros(len(problem.y), dtype=bool)
     for _, rows in make_folds(problem.y, problem.groups, 5, args.seed)[:1]:
+        if problem.groups is None and len(rows) * problem.n_classes > most_cells:
+            size = int(most_cells / problem.n_classes)
+            rows = np.random.default_rng(args.seed).choice(rows, size, replace=False)
         held[rows] = True
     # Every class must stay in training, as the tree is chosen there.
     lost = ~np.isin(problem.y, problem.y[~held])

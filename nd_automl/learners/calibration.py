@@ -35,6 +35,8 @@ def minimise(curve: Curve, prior: np.ndarray, pull: np.ndarray, lowest: np.ndarr
             trial = penalised(weights + length * step)
             if trial[0] < loss:
                 break
+        else:
+            return weights
         weights, (loss, gradient, hessian) = weights + length * step, trial
     return weights
 

@@ -22,7 +22,7 @@ from nd_automl.learners.nodes import Default, Flat, Node
 from nd_automl.learners.specs import Learner
 from nd_automl.learners.training import Part, Problem, Training, subsample
 from nd_automl.learners.viewing import prepare_view, view_shape
-from nd_automl.tree.splits import Split
+from nd_automl.tree.splits import Split, members
 
 
 def fit_node(training: Training, learner: Learner, split: Split | None) -> Part:
@@ -47,7 +47,7 @@ def _fit(training: Training, learner: Learner, split: Split | None) -> Node:
     share = settings.pop("features", 1.0)
     max_rows = min(settings.pop("max_rows", math.inf), kind.most_rows)
     calibrated = kind.probabilistic or learner.raw
-    is_whole = share == 1 and max_rows >= len(whole.y)
+    is_whole = share == 1 and (max_rows >= len(whole.y) or max_rows >= _rows_at(training, split))
     if (
         split
         and is_whole
@@ -84,6 +84,12 @@ def _fit(training: Training, learner: Learner, split: Split | None) -> Node:
     with _quietly():
         model = fit(problem) if calibrated else fit_calibrated(fit, problem)
     return Node(model, view, columns)
+
+
+def _rows_at(training: Training, split: Split | None) -> int:
+    problem = training.problem
+    counts = training.shared("counts", lambda: np.bincount(problem.y, minlength=problem.n_classes))
+    return len(problem.y) if split is None else counts[members(split[0] | split[1])].sum()
 
 
 @cache

@@ -149,6 +149,11 @@ def _state(model: Any) -> dict[str, Any]:
         }
     elif not isinstance(state["random_state"], int | None):
         state["random_state"] = model.seed_
+    if isinstance(model, NestedDichotomyClassifier):
+        # skops would write a pool out again for each node that uses it.
+        stored = model.recipe_.to_json(model.leaves_)
+        if not any("estimator" in learner for learner in stored["learners"]):
+            state["recipe_"] = json.dumps(stored)
     pairs = {
         name: list(state.pop(name).items())
         for name in ("estimator", "class_weight", "column_kinds", "column_kinds_")
@@ -162,5 +167,7 @@ def _restore(saved: dict[str, Any]) -> Any:
     state = dict(saved["state"])
     if isinstance(model, AutoNDClassifier):
         model._adopt(_restore(state.pop("best")))
+    if isinstance(state.get("recipe_"), str):
+        state["recipe_"] = Recipe.from_json(json.loads(state["recipe_"]))
     vars(model).update(state, **{name: dict(pairs) for name, pairs in saved["pairs"].items()})
     return model

@@ -69,7 +69,8 @@ def _granularity(tree: Tree, proba: np.ndarray, y: np.ndarray) -> list[list[floa
     """Accuracy in naming the right group, as nodes are opened from the root down."""
     masses, below = inference.group_masses(tree, proba), children(tree)
     opening = [group for group, _ in sorted(walk(tree), key=lambda n: n[1]) if group in below]
-    wanted = set(np.linspace(2, len(proba), _MAX_CUTS).round())
+    spaced = np.geomspace if len(proba) > 10 * _MAX_CUTS else np.linspace  # fine cuts are dear
+    wanted = set(spaced(2, len(proba), _MAX_CUTS).round())
     cut, found = [opening[0]], []
     for group in opening:
         cut.remove(group)

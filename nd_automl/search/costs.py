@@ -48,7 +48,7 @@ def _formula(learner: Learner, n: float, m: float, d: float, width: int, k: int)
             steps = 80 if n <= 100_000 else 36
             return steps * (2e-4 + n * outputs * (1e-8 + stored * 1e-10) + width * outputs * 6e-8)
         case "knn":
-            return 2e-3 + n * m * (2e-9 + stored * 5e-11)
+            return 2e-3 + n * m * (2e-9 + stored * 5e-11) + m * k * 4e-8
         case "svm" | "tuned_svm":
             gram = kernels.uses_gram(n, width, d != width)
             libsvm = 4e-9 + (4e-9 + stored * 3e-11 if gram else stored * 2e-10)
@@ -71,7 +71,7 @@ def _formula(learner: Learner, n: float, m: float, d: float, width: int, k: int)
             rounds = get("n_estimators", 100)
             if get("early_stopping"):
                 rounds = min(rounds, 20 + n**0.5)
-            return 2e-3 + n * d * 5e-8 + rounds * outputs * each
+            return 1e-3 + n * d * 5e-8 + rounds * outputs * each
         case "mlp":
             batch, epochs = network.schedule(int(n) + 1, get("epochs", 40))
             size = get("width", 128)
@@ -95,6 +95,10 @@ class Costs:
         return sum(self._rough(fit, n, m) * corrections[fit[0]] for fit in fits) + (
             _NODE_SECONDS * (len(fits) - 1) if m and fits else 0
         )
+
+    def growing(self, learner: Learner) -> float:
+        """The seconds to find a nested learner's trees. A fold's are shared by all its trials."""
+        return learner.n_trees * len(self.shares) ** 2 * 6e-8
 
     def observe(self, fits: list[Fit], n: float, m: float, seconds: float) -> None:
         if self.learn and fits:
@@ -128,7 +132,7 @@ class Costs:
             count * (2e-4 + self._one(learner, n / 2**depth, m * min(1, _PATHS / 2**depth), 2))
             for depth, count in enumerate(counts)
         )
-        return learner.n_trees * (nodes + m * k * 2e-8 + k * k * 2e-8)
+        return learner.n_trees * (nodes + m * k * 2e-8)
 
     def _one(self, learner: Learner, n: float, m: float, k: int) -> float:
         settings = dict(learner.settings)

@@ -19,6 +19,7 @@ from nd_automl.learners.specs import learners_in
 from nd_automl.learners.training import subsample, take
 from nd_automl.model import Dataset, Recipe
 from nd_automl.model.dataset import check_features
+from nd_automl.model.recipe import fits_needed
 from nd_automl.search import identity, refit
 from nd_automl.search.budget import Budget, default_folds, search_rows
 from nd_automl.search.objective import Proposer
@@ -42,9 +43,15 @@ def _drop_false_start(storage: Any, name: str) -> None:
 
 class Search:
     def __init__(
-        self, options: Any, dataset: Dataset, budget: Budget, refit_rows: list[int]
+        self,
+        options: Any,
+        dataset: Dataset,
+        budget: Budget,
+        refit_rows: list[int],
+        test_rows: int = 0,
     ) -> None:
-        """`options` is an AutoNDClassifier. `refit_rows` holds the size of each refit to come."""
+        """`options` is an AutoNDClassifier. `refit_rows` holds the size of each refit to come,
+        and `test_rows` are predicted within the budget too."""
         if options.node_learners not in MODES:
             raise ValueError(
                 f"node_learners must be one of {MODES}, got {options.node_learners!r}."
@@ -90,7 +97,7 @@ class Search:
         )
         evaluator = Evaluator(sample.problem, folds, scorer, options.n_jobs)
         with clock.one_thread():
-            self.shop = Workshop(Proposer(evaluator, space, self.labels), budget)
+            self.shop = Workshop(Proposer(evaluator, space, self.labels), budget, test_rows)
         self.plan = Plan(self.shop, self.study, storage, options.node_learners, refit_rows)
 
     def run(self) -> Self:
@@ -155,6 +162,8 @@ class Search:
         seconds = 600.0
         if budget.seconds is not None:
             left = 1.04 * budget.seconds + 0.5 - budget.elapsed
+            if self.refit_rows[1:]:  # the test comes after the last refit but one
+                left -= refit.seconds_to_test(self.shop, fits_needed(self.best().assignment))
             # A resumed run has spent its time already, and still owes a whole model.
             left = max(left, budget.seconds / 2) if budget.spent_before else left
             seconds = 0.85 * left * self.refit_rows[0] / sum(self.refit_rows)

@@ -56,7 +56,11 @@ class Opening:
                     if layout.is_wide and not number:
                         placed[-1].append(starts.complete(shop.space, start | {"features": 0.0}))
                     placed[number + (self._turn(start) if layout.is_mixed else 0)].append(start)
-        return [sorted(placed[number], key=self._cost) for number in sorted(placed)] or [[]]
+        rounds = [sorted(placed[number], key=self._cost) for number in sorted(placed)] or [[]]
+        # The first trial is run whatever it costs, so it must not be a dear one.
+        if rounds[0] and self._cost(rounds[0][0]) > _GROWN_SHARE * shop.budget.scale:
+            rounds[0].insert(0, min((round_[0] for round_ in rounds), key=self._cost))
+        return rounds
 
     def _turn(self, start: Configuration) -> int:
         """A flat fit that is dear, and far dearer than the nested one, waits."""

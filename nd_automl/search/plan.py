@@ -12,6 +12,7 @@ from nd_automl.learners.specs import Source
 from nd_automl.model import Recipe
 from nd_automl.model.recipe import fits_needed
 from nd_automl.search import assembly, refit, starts
+from nd_automl.search.costs import Fit
 from nd_automl.search.main_study import MainStudy, Result
 from nd_automl.search.node_studies import NodeStudies
 from nd_automl.search.opening import Opening
@@ -33,7 +34,7 @@ _STAGE_ENDS = {
 MODES = tuple(_STAGE_ENDS)
 _POOL_CELLS = 20_000_000  # in a minute's search
 _WORTH_RESUMING = 0.15  # of the budget
-_MANY_CLASSES, _AMPLE_ROWS = 30, 100  # the second is of validation rows for each class
+_MANY_CLASSES, _AMPLE_ROWS = 30, 200  # the second is of validation rows for each class
 _SECONDS_PER_NODE, _SECONDS_PER_CELL = 4e-3, 6e-7  # to assemble and score a model node by node
 _BINARY_IN_BLEND = 3
 _FLAT_IN_BLEND = 3
@@ -186,10 +187,33 @@ class Plan:
         flat = [result for result in everything if not result.learner.n_trees]
         for source, results in (("flat blend", flat), ("nested blend", everything)):
             if results and (results is flat or len(results) > len(flat)):
-                self.pool = assembly.flat_blend(shop.oof, [r.tempered for r in results[:most]])
-                if not self.per_node or main.held_back > 1:
+                self.pool = assembly.flat_blend(
+                    shop.oof, [r.tempered for r in self._refittable(results)[:most]]
+                )
+                if len(results) > 1 and (not self.per_node or main.held_back > 1):
                     main.add(Recipe.shared(shop.tree_of(self.pool), self.pool), source)
         self._keep_time_for_refit()
+
+    def _refittable(self, results: list[Result]) -> list[Result]:
+        """The first, and those that there is time to refit with it on a fold's worth of rows."""
+        shop, budget, kept = self.shop, self.shop.budget, results[:1]
+        left = max(
+            budget.left() + budget.reserve + 0.05 * budget.scale,
+            budget.scale / 2 * bool(budget.spent_before),
+        )
+        for result in results[1:]:
+            fits: list[Fit] = [(own.learner, None) for own in (*kept, result)]
+            if self._refit_seconds(fits, most_rows=shop.n_train) <= left:
+                kept.append(result)
+        return kept
+
+    def _refit_seconds(self, fits: list[Fit], most_rows: float = math.inf) -> float:
+        shop, learners = self.shop, {learner for learner, _ in fits}
+        return refit.seconds_to_test(shop, fits) + sum(
+            refit.seconds_to_fit(shop, fits, min(n_rows, most_rows))
+            + shop.view_seconds(learners, n_rows)
+            for n_rows in self.refit_rows
+        )
 
     def _tree(self) -> Tree:
         if self.only_nests and self.pool is not None:
@@ -254,11 +278,7 @@ class Plan:
             leaders = [Recipe.shared(leaders[0].tree, self.pool)]
             leaders += [result.recipe for result in self.main.ranked(flat=False)[:1]]
         fits = list({fit: None for leader in leaders for fit in fits_needed(leader.assignment)})
-        learners = {learner for learner, _ in fits}
-        seconds = sum(
-            refit.seconds_to_fit(shop, fits, n_rows) + shop.view_seconds(learners, n_rows)
-            for n_rows in self.refit_rows
-        )
+        seconds = self._refit_seconds(fits)
         scale = shop.budget.scale - shop.budget.spent_before
         spare = 0.15 if max(self.refit_rows) > 100_000 else 0.02  # large fits vary the most
         # The pools' trials and the refit each handle every node, whatever the learners.

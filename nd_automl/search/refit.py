@@ -22,9 +22,16 @@ def seconds_to_fit(shop: Workshop, fits: list[Fit], n_rows: float) -> float:
         guess = shop.costs.seconds([(free, split)], n_rows)
         if shop.costs.learn and (timed := shop.evaluator.seconds.get((learner, split))):
             guess *= timed[0] / shop.costs.seconds([(learner, split)], shop.n_train)
-        total += guess
+        total += guess + shop.costs.growing(learner)
     # Far beyond the folds' size, rows leave the processor's cache, and preprocessing counts too.
     return total * (_FAR_FACTOR if n_rows > 4 * shop.n_train else 1)
+
+
+def seconds_to_test(shop: Workshop, fits: list[Fit]) -> float:
+    """To predict the test rows with these fits, and with a flat model that takes half as long."""
+    timed = shop.evaluator.seconds if shop.costs.learn else {}
+    on_fold = sum(timed[fit][1] - timed[fit][0] for fit in fits if fit in timed)
+    return 1.5 * on_fold * shop.test_rows / shop.n_held
 
 
 def rows_to_encode(shop: Workshop, recipe: Recipe, n_rows: int, seconds: float) -> int:

@@ -31,7 +31,8 @@ class TooCostly(OutOfTime):
 
 
 class Workshop:
-    def __init__(self, proposer: Proposer, budget: Budget) -> None:
+    def __init__(self, proposer: Proposer, budget: Budget, test_rows: int = 0) -> None:
+        self.test_rows = test_rows
         self.proposer = proposer
         self.space = proposer.space
         self.evaluator: Evaluator = proposer.evaluator
@@ -84,13 +85,16 @@ class Workshop:
         if not (fits := [fit for fit in fits if (*fit, 0) not in self.evaluator.cache]):
             return learner
         each = seconds / len(self.evaluator.folds)
+        each -= self.costs.growing(learner) * (1 - 1 / max(learner.n_trees, 1))  # one is at hand
         if learner.name == "logistic" and learner.flat:
             each *= 2  # the baseline that a result must never fall below
         self._probe(learner, splits, each)
         learner = self._thrifty(learner, fits, each)
         fits = [(learner, split) for _, split in fits]
         rows = self.costs.affordable_rows(fits, self.n_train, self.n_held, each)
-        if rows < min(self.n_train, max(min(_LEAST_SHARE * self.n_train, 5000), 500)):
+        # In a nested learner, a cap on the rows thins only the few largest nodes.
+        least = 0 if learner.n_trees else min(_LEAST_SHARE * self.n_train, 5000)
+        if rows < min(self.n_train, max(least, 500)):
             raise TooCostly
         if (
             learner.name in ("logistic", "sparse_linear")
