@@ -26,6 +26,8 @@ def as_numbers(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def encoder(X: pd.DataFrame) -> ColumnTransformer:
+    if "embedding" in X:  # the usual baseline takes it alone
+        return make_column_transformer((FunctionTransformer(np.vstack), "embedding"))
     texts = [name for name, column in X.items() if is_text(column)]
     codes = [name for name, column in X.items() if column.dtype.kind == "O" and name not in texts]
     numbers = [name for name in X if name not in texts + codes]
@@ -71,4 +73,4 @@ def fit(X: pd.DataFrame, y: np.ndarray, seconds: float) -> Pipeline:
 
 def is_mixed(X: pd.DataFrame) -> bool:
     """Text alone always wants a weak penalty, and its fits are too slow to waste."""
-    return not all(is_text(column) for _, column in X.items())
+    return "embedding" not in X and not all(is_text(column) for _, column in X.items())

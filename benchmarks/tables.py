@@ -1,21 +1,27 @@
 """Tables of text, codes and dates: one split, one core and one budget for every system."""
 
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from benchmarks import datasets, ledger, systems
+
+
+@cache
+def embedded(name: str, folder: Path) -> pd.DataFrame:
+    from examples.embeddings import with_embedding
+
+    return with_embedding(datasets.load_table(name, folder)[0])
 
 
 def measure(system: str, name: str, seconds: float, folder: Path) -> dict:
     X, labels, n_train = datasets.load_table(name, folder)
     system, _, addition = system.partition("+")
     if addition == "embedding":  # made before the clock starts
-        from examples.embeddings import with_embedding
-
-        X = with_embedding(X)
+        X = embedded(name, folder)
     train, test = np.split(np.arange(len(labels)), [n_train])
     try:
         found = systems.measure(system, X, labels, train, test, seconds)

@@ -83,3 +83,14 @@ def test_only_work_that_repays_it_goes_to_other_processes():
     workers = Workers(dict, n_jobs=2)
     assert set(workers.map(process_of, range(8), seconds=0.001)) == {os.getpid()}
     assert os.getpid() not in workers.map(process_of, range(8), seconds=1.0)
+
+
+def test_a_retained_fit_outlasts_later_ones(data):
+    dataset = Dataset.check(*data, random_state=0)
+    folds = [(np.arange(200), np.arange(200, 300))]
+    evaluator = Evaluator(dataset.problem, folds, Scorer(None, dataset.classes), cache_bytes=15_000)
+    first, *others = (Learner.of("lda", flat=True, shrinkage=0.1 * n) for n in range(8))
+    for learner in (first, *others, first):
+        evaluator.log_proba(learner, 0)
+        evaluator.retain([first])
+    assert (evaluator.n_fits, len(evaluator.cache)) == (8, 3)

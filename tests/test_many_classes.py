@@ -5,15 +5,21 @@ import time
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.optimize import minimize_scalar
+from scipy.special import log_softmax
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.linear_model import LogisticRegression
 
 from nd_automl import AutoNDClassifier, Learner, NestedDichotomy, register_learner
 from nd_automl import NestedDichotomyClassifier as ND
+from nd_automl.evaluation import Evaluator
+from nd_automl.evaluation.scoring import Scorer
 from nd_automl.learners import Training
 from nd_automl.learners.nested import cheap_tree
 from nd_automl.learners.specs import learners_in
 from nd_automl.model import Dataset
+from nd_automl.search import assembly
+from nd_automl.search.out_of_fold import OutOfFold
 from nd_automl.search.workshop import Workshop
 from nd_automl.tree.splits import group_of, members, walk
 from tests.conftest import blobs, spaced, tickets
@@ -130,3 +136,17 @@ def test_rows_that_there_is_no_time_to_encode_are_counted(monkeypatch):
     with pytest.warns(UserWarning, match=r"only 3,1\d\d of the 20,000 rows"):
         model = AutoNDClassifier(3, space=spaced("lda")).fit(pd.DataFrame(X), y, np.ones(20_000))
     assert model.node_table()["rows"][0] < 3200
+
+
+@pytest.mark.parametrize("noise", [2, 6])
+def test_a_temperature_from_a_sample_of_rivals_is_the_one_from_all(noise):
+    X, y = families(400, rows=10)
+    X += noise * np.random.default_rng(1).normal(size=X.shape)
+    dataset, learner = Dataset.check(X, y, random_state=0), Learner.of("lda", flat=True)
+    folds = [(np.arange(2000), np.arange(2000, 4000))]
+    oof = OutOfFold(Evaluator(dataset.problem, folds, Scorer(None, dataset.classes)))
+    logits = oof.log_proba(learner).clip(-24)
+    best = minimize_scalar(
+        lambda t: -log_softmax(t * logits, 0)[y[2000:], np.arange(2000)].mean(), bounds=(0, 3)
+    )
+    assert assembly.temperature(oof, learner).terms[0][1] == pytest.approx(best.x, rel=0.02)

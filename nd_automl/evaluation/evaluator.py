@@ -104,6 +104,13 @@ class Evaluator:
             self._note_view(learner, self.workers.state.prepare(learner, 0))
             return self.workers.state[0][0]
 
+    def retain(self, learners: Sequence[Learner]) -> None:
+        """Make these multi-class fits the last to leave the cache, the first of them last."""
+        with self._lock:
+            for learner in reversed(learners):
+                for fold in range(len(self.folds)):
+                    self.cache.get((learner, None, fold))
+
     def prefetch(self, assignments: Iterable[Assignment], folds: Sequence[int]) -> None:
         """Fit all that these need in one batch, so that many workers are busy at once."""
         self.fetch((*fit, fold) for a in assignments for fit in fits_needed(a) for fold in folds)

@@ -87,7 +87,7 @@ CATALOGUE: dict[str, Kind] = {
     "boosting": Kind(
         trees.fit_boosting, "none", "codes", turn=1, growth=1.0, thrift=("n_estimators", 40)
     ),
-    "mlp": Kind(network.fit_mlp, narrow=True, growth=1.0),
+    "mlp": Kind(network.fit_mlp, turn=3, narrow=True, growth=1.0),
 }
 _BUILT_IN = frozenset(CATALOGUE)
 

@@ -66,7 +66,7 @@ def _shape(layout: Layout, view: str) -> tuple[int, float]:
         letters = sum(values.mean_length(values.column_at(X, j)) for j in worded)
         stored: float = numbers + min(numbers, sparse_views.MOST_BINNED) + len(layout.levels)
         stored += 2.5 * letters + 8 * (view == "crossed")
-        terms = 25 * (len(X) * letters) ** 0.5  # Heaps' law
+        terms = 25 * (len(layout.problem.y) * letters) ** 0.5  # Heaps' law
         return round(sum(map(len, layout.levels.values())) + 8 * stored + terms) + 1, stored
     width = numbers + layouts.TOPICS * len(layout.texts) + layouts.PROFILE_WIDTH * len(layout.large)
     if view == "codes":

@@ -11,7 +11,7 @@ from nd_automl.evaluation import Evaluator
 from nd_automl.learners.margins import blended, normalise
 from nd_automl.learners.specs import Blend, Learner, NodeSpec, Pool, Source
 from nd_automl.model import Recipe, inference
-from nd_automl.search.out_of_fold import NodeRows, OutOfFold, fit_weights
+from nd_automl.search.out_of_fold import PINNED, NodeRows, OutOfFold, fit_weights
 from nd_automl.tree import Split, Tree
 
 # Each pull is the precision of a Gaussian prior, so a node moves as far as its rows argue for.
@@ -19,7 +19,6 @@ POOL_PULL = 10.0
 NODE_PULL = 20.0
 SLOPE_PULL = 10.0
 BIAS_PULL = 5.0
-_PINNED = 1e9
 _NEGLIGIBLE = 0.03  # a term with less of the weight than this is not worth its refit
 _LEAST_SCALE = 0.1  # a learner whose temperature is lower knows nothing
 _CLEAR_Z = 2.0
@@ -30,7 +29,7 @@ def temperature(oof: OutOfFold, learner: Learner) -> Pool:
 
 
 def slope(nodes: list[NodeRows], source: Source) -> float:
-    return max(1e-3, fit_weights(nodes, [source], [1.0, 0.0], [0.1, _PINNED])[0])
+    return max(1e-3, fit_weights(nodes, [source], [1.0, 0.0], [0.1, PINNED])[0])
 
 
 def platt(node: NodeRows, source: Source, scale: float) -> Blend:
@@ -112,7 +111,7 @@ def blend(oof: OutOfFold, tree: Tree, lead: Source, others: list[Source]) -> Rec
     sources = [lead, *others]
     scale = np.array([slope(nodes, source) for source in sources])
     prior = np.array([1.0] + [0.0] * len(others)) * scale
-    common = fit_weights(nodes, sources, [*prior, 0.0], [*(2 / scale**2), _PINNED])[:-1]
+    common = fit_weights(nodes, sources, [*prior, 0.0], [*(2 / scale**2), PINNED])[:-1]
     pull = [*(NODE_PULL / scale**2), BIAS_PULL]
     specs = []
     for node in nodes:

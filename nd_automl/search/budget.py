@@ -16,6 +16,7 @@ _UNTIMED_SECONDS = 600.0  # sizes the rows and fits of a search that has no time
 _MAX_CELLS = 5_000_000
 _CELLS_PER_LETTER = 0.5  # what text costs beside numbers
 _PROBA_PER_SECOND = 40_000  # validation rows times classes, which every trial calibrates and scores
+_MAX_PROBA = 2_500_000  # so that the cache holds those of 25 trials
 _FEWEST_HELD = 300
 
 
@@ -77,7 +78,7 @@ def default_folds(problem: Problem, seconds: float) -> list[Fold]:
     """Fifths of the rows: only as many as give enough validation rows, and twice if all are few."""
     n, k = len(problem.y), problem.n_classes
     folds = make_folds(problem.y, problem.groups, 5, problem.seed)
-    most = max(int(_PROBA_PER_SECOND * seconds / k), _FEWEST_HELD)
+    most = max(int(min(_PROBA_PER_SECOND * seconds, _MAX_PROBA) / k), _FEWEST_HELD)
     if folds and len(held := folds[0][1]) > most:
         held = np.sort(np.random.default_rng(problem.seed).choice(held, most, replace=False))
         spare = np.setdiff1d(np.arange(n), held) if problem.groups is None else folds[0][0]

@@ -186,10 +186,10 @@ class MainStudy:
         return True
 
     def _share(self, learner: Learner, allowance: float) -> float:
+        if not self.shop.is_favoured(learner):
+            return allowance / 3 if self.shop.layout.is_mixed else allowance
         is_new = all(result.learner.name != learner.name for result in self.results)
-        if is_new and self.shop.is_favoured(learner):
-            return min(_TURN * allowance, 0.6 * self.shop.budget.left())
-        return allowance
+        return min(_TURN * allowance, 0.6 * self.shop.budget.left()) if is_new else allowance
 
     def _prepare(self, trial: optuna.Trial, allowance: float, sampled: bool) -> _Pending:
         shop = self.shop
@@ -240,6 +240,7 @@ class MainStudy:
         proba = np.hstack([shop.evaluator.proba(plain, fold) for fold in shop.oof.folds])
         loss = float(row_log_loss(proba, shop.oof.y) @ (shop.oof.w * shop.oof.usable))
         self.results.append(Result(chosen, learner, recipe, score, loss))
+        shop.evaluator.retain([r.learner for r in self.best_of_each(flat=True, count=2)])  # to pool
         seconds = shop.observe(learner, recipe.tree) * len(shop.oof.folds)
         self.effort[learner.family] += (
             seconds if shop.budget.seconds else shop.seconds(learner, recipe.tree)

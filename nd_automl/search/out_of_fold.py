@@ -10,6 +10,8 @@ from nd_automl.learners.calibration import binary_curve, minimise, softmax_curve
 from nd_automl.learners.specs import MARGIN_LIMIT, Learner, Pool, Source
 from nd_automl.tree.splits import Split, sides
 
+PINNED = 1e9  # a pull that holds a weight at its prior
+_RIVALS = 48
 _FREE = -30.0  # the lower bound of a bias
 
 
@@ -47,11 +49,29 @@ class OutOfFold:
         weights = prior
         if self.usable.any():
             logits = np.stack([self.log_proba(learner)[:, self.usable] for learner in learners])
-            curve = softmax_curve(
-                logits.clip(-2 * MARGIN_LIMIT), self.y[self.usable], self.w[self.usable]
-            )
-            weights = minimise(curve, prior, pull, np.full(len(prior), 1e-3))
+            logits, y = logits.clip(-2 * MARGIN_LIMIT), self.y[self.usable]
+            if logits.shape[1] > 3 * 2 * _RIVALS:
+                logits, y = _with_few_rivals(logits, y, prior), np.zeros_like(y)
+                prior, pull = np.append(prior, 1), np.append(pull, PINNED)
+            curve = softmax_curve(logits, y, self.w[self.usable])
+            weights = minimise(curve, prior, pull, np.full(len(prior), 1e-3))[: len(learners)]
         return Pool(tuple(zip(learners, rounded(weights), strict=True)))
+
+
+def _with_few_rivals(logits: np.ndarray, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """For each row: its own class first, the likeliest others, and a sample of the rest.
+
+    One more term, whose weight must be 1, makes the sample stand for all of the rest.
+    """
+    _, k, n = logits.shape
+    rows, guess = np.arange(n), np.tensordot(weights, logits, 1)
+    guess[y, rows] = -np.inf
+    likeliest = np.argpartition(-guess, _RIVALS, axis=0)[:_RIVALS]
+    guess[likeliest, rows] = -np.inf
+    sampled = np.random.default_rng(0).integers(k, size=(_RIVALS, n))
+    offsets = np.zeros((1, 1 + 2 * _RIVALS, n))
+    offsets[0, -_RIVALS:] = np.where(np.isinf(guess[sampled, rows]), -100, np.log(k / _RIVALS))
+    return np.vstack([logits[:, np.vstack([y, likeliest, sampled]), rows], offsets])
 
 
 @dataclass

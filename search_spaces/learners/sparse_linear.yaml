@@ -7,7 +7,7 @@ hyperparameters:
     upper: 10.0
     log: true
     default_value: 1.0
-    meta: {starts: [0.3, 0.04], nested: [1.0, 0.3, 0.04]}
+    meta: {starts: [0.3, 0.08], nested: [1.0, 0.3, 0.08]}
   - name: loss
     type: categorical
     choices: [hinge, logistic]
@@ -17,4 +17,4 @@ hyperparameters:
     type: categorical
     choices: [sparse, crossed]
     default_value: crossed
-    meta: {starts: [sparse, sparse], nested: [crossed, sparse, sparse]}
+    meta: {starts: [sparse, crossed], nested: [crossed, sparse, crossed]}
