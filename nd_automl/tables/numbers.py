@@ -39,7 +39,9 @@ def _cast(column: pa.ChunkedArray) -> pa.ChunkedArray | None:
 
 
 def _without_gaps(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    return pc.if_else(pc.is_in(pc.ascii_lower(column), _GAPS), None, column)
+    # Not `if_else`, which garbles a slice of strings in Arrow 16.
+    gaps = np.array(pc.is_in(pc.ascii_lower(column), _GAPS), dtype=bool)
+    return column.take(pa.array(np.arange(len(column)), mask=gaps))
 
 
 def is_plain(cells: Cells, name: str) -> bool:
