@@ -1,5 +1,6 @@
 """Write the measured tables and pictures into the docs, between their `<!-- NAME -->` marks."""
 
+import itertools
 import re
 
 import numpy as np
@@ -7,7 +8,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from benchmarks import datasets
-from benchmarks.publish import melnikov
+from benchmarks.publish import melnikov, tables
 from benchmarks.publish.common import DOCS, markdown, paper, results
 from nd_automl import NestedDichotomy
 from nd_automl.report.plots import BLUE, RED
@@ -20,7 +21,8 @@ def automl() -> dict[str, str]:
     loss, accuracy = (
         runs.pivot(index="dataset", columns="system", values=v) for v in ("log_loss", "accuracy")
     )
-    systems = ["blend", "select", "shared", "flat", "blend 15 s", "flaml", "autogluon"]
+    systems = ["blend", "flat", "flaml", "autogluon"]
+    short = ["blend 15 s", "select 15 s", "shared 15 s"]
     fair = loss.index.difference(datasets.DEVELOPMENT)
 
     def wins(ours: str, other: str, names: pd.Index) -> str:
@@ -28,8 +30,12 @@ def automl() -> dict[str, str]:
         won = int((both[ours] < both[other]).sum())
         return f"{won} of {len(both)} ({won / len(both):.0%})" if len(both) else "–"
 
-    pairs = [("blend", other) for other in ("flaml", "autogluon", "flat", "select", "shared")]
-    pairs += [("select", "shared"), ("blend 15 s", "flaml"), ("blend 15 s", "autogluon")]
+    pairs = [("blend", other) for other in ("flaml", "autogluon", "flat")]
+    pairs += [
+        *itertools.combinations(short, 2),
+        ("blend 15 s", "flaml"),
+        ("blend 15 s", "autogluon"),
+    ]
     duels = pd.DataFrame(
         [
             [wins(a, b, loss.index), wins(a, b, fair), (accuracy[a] - accuracy[b]).mean()]
@@ -45,7 +51,7 @@ def automl() -> dict[str, str]:
         "Longest fit, s": by_system["fit_seconds"].max(),
         "Median size, MB": by_system["megabytes"].median(),
         "Median ms for 1,000 rows": by_system["predict_ms_per_1000"].median(),
-    }).loc[systems]  # fmt: skip
+    }).loc[systems + short]  # fmt: skip
     shown = loss[systems].map("{:.4f}".format, na_action="ignore")
     shown = shown.mask(loss[systems].eq(loss[systems].min(axis=1), axis=0), "**" + shown + "**")
     shown = shown.rename(lambda name: name + " †" * (name in datasets.DEVELOPMENT))
@@ -149,16 +155,17 @@ def large_and_whole() -> dict[str, str]:
         groups[f"{run.dataset}, {run.classes} classes"] = {
             str(g["confidence"]): f"{g['coverage']:.3f} ({g['size']:.2f})" for g in run.groups
         }
-    tables = {"scale": scale, "runs": runs, "groups": groups}
-    return {name: markdown(pd.DataFrame(rows).T, 4) for name, rows in tables.items()}
+    found = {"scale": scale, "runs": runs, "groups": groups}
+    return {name: markdown(pd.DataFrame(rows).T, 4) for name, rows in found.items()}
 
 
 def main() -> None:
-    tables = automl() | melnikov.tables() | rajan() | methods() | speed() | large_and_whole()
+    made = automl() | melnikov.tables() | rajan() | methods() | speed() | large_and_whole()
+    made |= tables.real() | tables.generated()
     for page in DOCS.glob("*.md"):
         marked = r"(?s)<!-- ([\w ]+) -->.*?<!-- end -->"
         filled = re.sub(
-            marked, lambda m: f"<!-- {m[1]} -->\n{tables[m[1]]}\n<!-- end -->", page.read_text()
+            marked, lambda m: f"<!-- {m[1]} -->\n{made[m[1]]}\n<!-- end -->", page.read_text()
         )
         page.write_text(filled)
 

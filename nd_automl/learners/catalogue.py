@@ -21,7 +21,7 @@ from nd_automl.learners.layouts import VIEWS
 from nd_automl.learners.specs import Learner
 from nd_automl.learners.training import Model, Problem
 
-LATE = 4
+LATE = 4  # the turn of a learner that is not made for text and codes
 
 
 @dataclass(frozen=True)

@@ -69,18 +69,18 @@ class Dual:
         self.by_class = np.split(
             order, np.cumsum(np.bincount(problem.y, minlength=problem.n_classes))
         )
-        self.room = [np.zeros(X.shape[1], dtype) for dtype in (np.float32, np.int32, np.float32)]
+        self.zeros = np.zeros(X.shape[1], np.float32)  # the loop works in it, and holds the GIL
 
     def fit(
         self, split: Split, C: float = 1.0, loss: str = "hinge", passes: int = PASSES
     ) -> SparseLinear:
         left, right = ([self.by_class[c] for c in members(side)] for side in split)
         rows = np.concatenate(left + right)
+        used, coef = np.empty(len(self.zeros), np.int32), np.empty_like(self.zeros)
         count, intercept = loops().fit_node(
             *self.rows, self._costs(C, loss, rows), rows, sum(map(len, left)), loss == "logistic",
-            passes, 1 + self.problem.seed % 2**30, *self.room,
+            passes, 1 + self.problem.seed % 2**30, self.zeros, used, coef,
         )  # fmt: skip
-        _, used, coef = self.room
         slope = _SLOPES[loss]
         return SparseLinear(used[:count].copy(), slope * coef[:count], slope * intercept)
 

@@ -57,7 +57,7 @@ def _fit(training: Training, task: tuple[Learner, Split | None]) -> tuple[Part, 
         return part, {}
     probe = training.shared("probe", lambda: Rows(take(training.problem.X, [0]), training.parts))
     part.apply(probe)
-    return part, {key: training.parts[key] for key in probe.outputs}
+    return part, {key: training.parts[key] for key in [*probe.outputs]}  # threads may add
 
 
 def fit_nodes(problem: Problem, assignment: Assignment, n_jobs: int | None = None) -> FittedNodes:
