@@ -19,6 +19,7 @@ from nd_automl.learners.nested import cheap_tree
 from nd_automl.learners.specs import learners_in
 from nd_automl.model import Dataset
 from nd_automl.search import assembly
+from nd_automl.search.budget import default_folds
 from nd_automl.search.out_of_fold import OutOfFold
 from nd_automl.search.workshop import Workshop
 from nd_automl.tree.splits import group_of, members, walk
@@ -150,3 +151,14 @@ def test_a_temperature_from_a_sample_of_rivals_is_the_one_from_all(noise):
         lambda t: -log_softmax(t * logits, 0)[y[2000:], np.arange(2000)].mean(), bounds=(0, 3)
     )
     assert assembly.temperature(oof, learner).terms[0][1] == pytest.approx(best.x, rel=0.02)
+
+
+@pytest.mark.parametrize(
+    ("rows", "columns", "classes", "held"),
+    [(1000, 20, 5, [200] * 5), (1000, 20_000, 5, [200] * 2), (30_000, 2, 5000, [480])],
+)
+def test_the_folds_stay_within_memory(rows, columns, classes, held):
+    X = np.broadcast_to(0.0, (rows, columns))
+    folds = default_folds(Dataset.check(X, np.arange(rows) % classes).problem, 60)
+    assert [len(test) for _, test in folds] == held
+    assert all(sorted([*train, *test]) == [*range(rows)] for train, test in folds)

@@ -14,6 +14,7 @@ from nd_automl.learners.training import Problem, subsample
 _TRIALS_PER_SECOND = 4  # beyond this, small data only overfits its folds
 _UNTIMED_SECONDS = 600.0  # sizes the rows and fits of a search that has no time limit
 _MAX_CELLS = 5_000_000
+_FOLD_CELLS = 40_000_000  # rows times columns in all folds, each of which keeps its own views
 _CELLS_PER_LETTER = 0.5  # what text costs beside numbers
 _PROBA_PER_SECOND = 40_000  # validation rows times classes, which every trial calibrates and scores
 _MAX_PROBA = 2_500_000  # so that the cache holds those of 25 trials
@@ -64,12 +65,18 @@ class Budget:
         return end - self.elapsed
 
 
-def search_rows(problem: Problem, seconds: float) -> np.ndarray:
-    """The rows to search on. The refit sees them all."""
-    n, k = len(problem.y), problem.n_classes
+def _width(problem: Problem) -> float:
+    """The cells that a row fills."""
+    n = len(problem.y)
     width = problem.X.nnz / n if sparse.issparse(problem.X) else np.shape(problem.X[:1])[-1]
     for j in kinds.positions(problem.kinds, kinds.TEXT):
         width += _CELLS_PER_LETTER * values.mean_length(values.column_at(problem.X, j))
+    return width
+
+
+def search_rows(problem: Problem, seconds: float) -> np.ndarray:
+    """The rows to search on. The refit sees them all."""
+    k, width = problem.n_classes, _width(problem)
     rows = min(800 * max(seconds, 3), _MAX_CELLS / max(width, 1) * min(1, seconds / 20))
     return subsample(problem.y, max(int(rows), 1000, 6 * k), problem.seed)
 
@@ -78,14 +85,16 @@ def default_folds(problem: Problem, seconds: float) -> list[Fold]:
     """Fifths of the rows: only as many as give enough validation rows, and twice if all are few."""
     n, k = len(problem.y), problem.n_classes
     folds = make_folds(problem.y, problem.groups, 5, problem.seed)
+    room = max(1, int(_FOLD_CELLS / n / max(_width(problem), 1)))
     most = max(int(min(_PROBA_PER_SECOND * seconds, _MAX_PROBA) / k), _FEWEST_HELD)
     if folds and len(held := folds[0][1]) > most:
         held = np.sort(np.random.default_rng(problem.seed).choice(held, most, replace=False))
         spare = np.setdiff1d(np.arange(n), held) if problem.groups is None else folds[0][0]
         return [(spare, held)]
     if n <= min(10 * seconds, 500) and seconds < _UNTIMED_SECONDS:
-        return folds + make_folds(problem.y, problem.groups, 5, problem.seed + 1)
+        folds += make_folds(problem.y, problem.groups, 5, problem.seed + 1)
+        return folds[:room]
     # Each fold encodes its texts again, and their fits are dear.
     per_second = 50 if kinds.positions(problem.kinds, kinds.TEXT) else 100
     wanted = min(max(min(per_second * seconds, 6000), 600, 10 * k), most)
-    return folds[: max(1, round(wanted / (n / 5)))]
+    return folds[: min(room, max(1, round(wanted / (n / 5))))]
