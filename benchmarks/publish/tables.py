@@ -48,7 +48,9 @@ def real() -> dict[str, str]:
     return {
         "tables": f"{markdown(main.rename_axis('Table (classes)'))}\n\n{summary}",
         "table costs": markdown(costs.rename_axis(None), 1),
-        "embeddings": markdown(shown[[*embedded]].dropna().rename(columns=embedded)),
+        "embeddings": markdown(
+            shown[[*embedded]].dropna().rename(columns=embedded).rename_axis(None)
+        ),
     }
 
 
