@@ -33,6 +33,7 @@ _STAGE_ENDS = {
 }
 MODES = tuple(_STAGE_ENDS)
 _POOL_CELLS = 20_000_000  # in a minute's search
+_CHEAP_ENDS = (0.15, 0.5)  # of the cheap starts and their tuning, on numbers with many classes
 _WORTH_RESUMING = 0.15  # of the budget
 _MANY_CLASSES, _AMPLE_ROWS = 30, 200  # the second is of validation rows for each class
 _SECONDS_PER_NODE, _SECONDS_PER_CELL = 4e-3, 6e-7  # to assemble and score a model node by node
@@ -84,12 +85,14 @@ class Plan:
         end, tree_end = _STAGE_ENDS[self.mode if self.pools or self.mode != "blend" else "select"]
         end = tree_end if self.only_nests else end
         heuristics = self.mode != "flat" and not self.only_nests
-        main.run(
-            Opening(
-                self.shop, main, self.scopes, self.nests, heuristics, self._keep_time_for_refit
-            ),
-            end,
+        opening = Opening(
+            self.shop, main, self.scopes, self.nests, heuristics, self._keep_time_for_refit
         )
+        if self.only_nests and self.shop.layout.is_plain:
+            # The dear starts would take all the time, and leave the cheap leaders untuned.
+            main.run(opening, _CHEAP_ENDS[0])
+            main.run(self._tuning(), _CHEAP_ENDS[1])
+        main.run(opening, end)
         main.run(self._tuning(), end)
         if not main.results:
             main.run(itertools.repeat(None), 1.0)
