@@ -11,7 +11,7 @@ from nd_automl.classifiers.base import ProbabilisticClassifier
 from nd_automl.classifiers.structure import labels_of
 from nd_automl.model import Recipe, clues, inference
 from nd_automl.tree import drawing
-from nd_automl.tree.splits import children, members, walk
+from nd_automl.tree.splits import children, in_reading_order, members, walk
 
 
 class TreeClassifier(ProbabilisticClassifier):
@@ -99,9 +99,9 @@ class TreeClassifier(ProbabilisticClassifier):
         return drawing.text(self.recipe_.tree, self.leaves_, notes)
 
     def _clue_texts(self) -> dict[int, str]:
-        found, below = self.clues_, children(self.recipe_.tree)
-        groups = (group for group, _ in walk(self.recipe_.tree) if group in below)
-        return {group: clues.as_text(found.at(below[group])) for group in groups} if found else {}
+        if (found := self.clues_) is None:
+            return {}
+        return {sum(s): clues.as_text(found.at(s)) for s in in_reading_order(self.recipe_.tree)}
 
     def node_records(self) -> dict[int, dict[str, Any]]:
         """The rows of `node_table` without their clues, by group."""

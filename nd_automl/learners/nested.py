@@ -21,7 +21,7 @@ from nd_automl.learners.training import Part, Rows, Training, subsample
 from nd_automl.learners.viewing import view_key
 from nd_automl.learners.views import seen
 from nd_automl.tree import clustering, sampling
-from nd_automl.tree.splits import Split, Tree, children, leaf_order, walk
+from nd_automl.tree.splits import Split, Tree, in_reading_order, leaf_order
 
 _UNLIKELY = math.log(1e-4)  # below it, a subtree's classes get their training shares of it
 _LANDMARKS = 256  # classes that the cheap model knows; the others are placed by them
@@ -51,14 +51,13 @@ def _cheap_tree(training: Training, number: int) -> Tree:
     known = replace(
         known, y=np.searchsorted(landmarks, known.y), weights=weights, n_classes=len(landmarks)
     )
-    logits = (fit_naive_bayes if is_mixed else fit_lda)(known).scores(problem.X[rows])
+    sample = problem.take(rows)
+    logits = (fit_naive_bayes if is_mixed else fit_lda)(known).scores(sample.X)
     # Only the other classes count, so it does no harm that the model was fitted on these rows.
-    y = problem.y[rows]
-    own = y[:, None] == landmarks
+    own = sample.y[:, None] == landmarks
     logits *= _SHARPNESS / (logits.std(axis=1, keepdims=True) + 1e-9)
     shares = special.softmax(np.where(own, -np.inf, logits), axis=1)
-    members = sparse.csr_matrix((problem.w[rows], (y, np.arange(len(y)))), (k, len(y)))
-    return clustering.from_confusions(members @ shares, landmarks, rng)
+    return clustering.from_confusions(sample.class_sums(shares), landmarks, rng)
 
 
 @dataclass
@@ -118,8 +117,7 @@ class Descent:
 
     @classmethod
     def fit(cls, tree: Tree, totals: np.ndarray, fit: Callable[[Split], Part]) -> "Descent":
-        below, order = children(tree), np.array(leaf_order(tree))
-        splits = [below[group] for group, _ in walk(tree) if group in below]
+        splits, order = in_reading_order(tree), np.array(leaf_order(tree))
         sizes = np.array([left.bit_count() for left, _ in splits])
         return cls(order, sizes, totals[order], _packed([fit(split) for split in splits]))
 

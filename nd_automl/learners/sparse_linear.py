@@ -111,9 +111,8 @@ def fit_sparse_linear(
 
 def fit_naive_bayes(problem: Problem, alpha: float = 0.1) -> Bayes:
     """Multinomial naive Bayes, tempered. Negative entries count as zero."""
-    X, n = sparse.csr_matrix(problem.X).maximum(0), len(problem.y)
-    members = sparse.csr_matrix((problem.w, (problem.y, np.arange(n))), (problem.n_classes, n))
-    counts = members @ X
+    X = sparse.csr_matrix(problem.X).maximum(0)
+    counts = problem.class_sums(X)
     totals = np.asarray(counts.sum(axis=1)).ravel()
     scale = _BAYES_TERMS / max(totals.sum() / problem.w.sum(), _BAYES_TERMS)
     gains = (scale * (counts / alpha).log1p()).T.tocsr().astype(np.float32)

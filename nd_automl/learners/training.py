@@ -106,6 +106,11 @@ class Problem:
         signs = sides(split, self.n_classes)[self.y]
         return replace(self, y=(signs > 0).astype(int), n_classes=2).take(np.flatnonzero(signs))
 
+    def class_sums(self, values: Any) -> Any:
+        """For each class, the weighted sum of its rows of `values`."""
+        n = len(self.y)
+        return sparse.csr_matrix((self.w, (self.y, np.arange(n))), (self.n_classes, n)) @ values
+
     def class_means(self, dense: bool = True) -> Any:
         n = len(self.y)
         shares = (self.w / self.totals[self.y]).astype(self.X.dtype)

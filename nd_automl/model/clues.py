@@ -79,7 +79,7 @@ class Clues:
         )
         size = max(min(int(_CELLS / width), _MOST_ROWS), 2 * problem.n_classes)
         problem = replace(problem, X=X, weights=None).take(subsample(problem.y, size, 0))
-        X, n = problem.X, len(problem.y)
+        X = problem.X
 
         numbers = list(range(X.shape[1])) if own is None else kinds.positions(own, kinds.NUMBER)
         if len(numbers) > _MOST_NUMBERS:
@@ -105,10 +105,7 @@ class Clues:
         ordered = np.sort(clues._numbers(X), axis=0)  # gaps come last
         places = np.outer(np.arange(1, _BINS) / _BINS, (~np.isnan(ordered)).sum(axis=0))
         clues.edges = np.take_along_axis(ordered, places.astype(int), axis=0).T
-        by_class = sparse.csr_matrix(
-            (np.ones(n, np.float32), (problem.y, np.arange(n))), (problem.n_classes, n)
-        )
-        clues.counts = by_class @ clues._marks(X)
+        clues.counts = problem.class_sums(clues._marks(X))
         return clues
 
     def at(self, split: Split) -> list[dict[str, Any]]:

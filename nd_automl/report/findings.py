@@ -12,7 +12,7 @@ from nd_automl.model import inference
 from nd_automl.model.clues import Clues
 from nd_automl.model.dataset import check_features
 from nd_automl.tree import Tree
-from nd_automl.tree.splits import children, leaf_order, members, walk
+from nd_automl.tree.splits import children, in_reading_order, leaf_order, members, walk
 
 _CONFIDENCES = (0.8, 0.9, 0.95, 0.99)
 _MAX_CUTS = 40
@@ -99,5 +99,4 @@ def separating_features(model: Any, X: Any, y: Any) -> list[list[dict[str, Any]]
         X, codes = check_features(X), _codes(model.leaves_, y)
         problem = Problem(X, codes, None, None, len(model.leaves_), 0, kinds.of_table(X))
         clues = Clues.fit(problem.take(np.flatnonzero(codes >= 0)))
-    below = children(model.recipe_.tree)
-    return [clues.at(below[group]) for group, _ in walk(model.recipe_.tree) if group in below]
+    return [clues.at(split) for split in in_reading_order(model.recipe_.tree)]

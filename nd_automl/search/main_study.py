@@ -23,12 +23,8 @@ from nd_automl.search.workshop import TooCostly, Workshop
 from nd_automl.space import configuration
 from nd_automl.tree import Tree
 
-ASSEMBLED = (
-    "flat blend",
-    "nested blend",
-    "select",
-    "blend",
-)  # sources of trials that no sampler chose
+# The sources of trials that no sampler chose.
+ASSEMBLED = ("flat blend", "nested blend", "select", "blend")
 _TRIAL_SHARE = 0.09  # of the budget: the most that one trial should take
 _TURN = 2.0  # times that share, for the first trial of a learner that suits the table
 _HOPELESS = 1.25  # times the first fold's loss of the best trial of the same learner
@@ -121,10 +117,8 @@ class MainStudy:
         self.held_back = max(0, self.held_back - 1)
         sources = [trial.user_attrs.get("source") for trial in self.study.finished]
         own = [name for name in sources if name in ("flat", source.split()[0], source)]
-        if source.endswith(" blend") and own[-1:] == [
-            source
-        ]:  # stored before a restart, and nothing is new
-            return
+        if source.endswith(" blend") and own[-1:] == [source]:
+            return  # stored before a restart, and nothing is new
         if len(self.study.finished) < (self.shop.budget.n_trials or math.inf):
             recipe, scores = assembly.scored(self.shop.evaluator, recipe)
             self._finish(self.study.ask(), recipe, source, scores)

@@ -86,5 +86,10 @@ def walk(tree: Tree) -> Iterator[tuple[int, int]]:
         waiting += [(side, depth + 1) for side in reversed(below.get(group, ()))]
 
 
+def in_reading_order(tree: Tree) -> list[Split]:
+    below = children(tree)
+    return [below[group] for group, _ in walk(tree) if group in below]
+
+
 def leaf_order(tree: Tree) -> list[int]:
     return [group.bit_length() - 1 for group, _ in walk(tree) if is_leaf(group)]
