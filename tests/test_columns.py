@@ -14,9 +14,10 @@ from nd_automl import AutoNDClassifier, Learner, register_learner
 from nd_automl import NestedDichotomyClassifier as ND
 from nd_automl.columns import kinds
 from nd_automl.columns.words import Words
-from nd_automl.learners import Rows, Training, screening
-from nd_automl.learners.layouts import VIEWS
-from nd_automl.learners.viewing import view_key
+from nd_automl.learners import Rows, Training
+from nd_automl.learners.views import screening
+from nd_automl.learners.views.choice import view_key
+from nd_automl.learners.views.layouts import VIEWS
 from nd_automl.model import Dataset
 from tests.conftest import TOPICS, tickets
 

@@ -13,11 +13,12 @@ from sklearn.svm import SVC, LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 
 from nd_automl import Learner, NestedDichotomyClassifier
-from nd_automl.learners import Rows, Training, clock, kernels, sparse_linear
+from nd_automl.learners import Rows, Training, clock
 from nd_automl.learners.calibration import binary_curve, minimise
 from nd_automl.learners.catalogue import CATALOGUE
 from nd_automl.learners.fitting import fit_node
 from nd_automl.learners.nodes import to_left
+from nd_automl.learners.solvers import kernels, sparse_linear
 from nd_automl.model import Dataset
 from nd_automl.tree.splits import divisions, members
 from tests.conftest import blobs

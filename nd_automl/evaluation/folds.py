@@ -13,7 +13,7 @@ from nd_automl.learners.folds import Fold, make_folds
 from nd_automl.learners.nodes import count_leaves, to_left
 from nd_automl.learners.specs import Learner
 from nd_automl.learners.training import Problem, Rows, Training, take
-from nd_automl.learners.viewing import prepare_view
+from nd_automl.learners.views.choice import prepare_view
 from nd_automl.model import Dataset
 from nd_automl.tree import Split
 

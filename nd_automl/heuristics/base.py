@@ -9,10 +9,11 @@ from sklearn.base import BaseEstimator
 
 from nd_automl.evaluation import Evaluator
 from nd_automl.evaluation.scoring import Scorer
-from nd_automl.learners import Learner, Training, clock, views
+from nd_automl.learners import Learner, Training, clock
 from nd_automl.learners.folds import Fold, make_folds
 from nd_automl.learners.training import Problem
-from nd_automl.learners.viewing import view_key
+from nd_automl.learners.views.choice import view_key
+from nd_automl.learners.views.scaling import seen
 from nd_automl.tree.splits import Tree, group_of, make_tree, members
 
 
@@ -29,7 +30,7 @@ class Task:
         return self.training.problem.n_classes
 
     def numbers(self, scaling: str, narrow: bool = False) -> Problem:
-        return views.seen(self.training, view_key(self.training, "dense", scaling, narrow))
+        return seen(self.training, view_key(self.training, "dense", scaling, narrow))
 
     def folds(self, n_folds: int, repeats: int = 1) -> list[Fold]:
         problem = self.training.problem

@@ -6,8 +6,9 @@ import numpy as np
 from scipy.special import entr, expit
 
 from nd_automl.heuristics.base import Heuristic, Task
-from nd_automl.learners import clock, screening
-from nd_automl.learners.gaussian import Moments, shrunk, solve
+from nd_automl.learners import clock
+from nd_automl.learners.solvers.gaussian import Moments, shrunk, solve
+from nd_automl.learners.views import screening
 from nd_automl.tree.splits import Tree, grow
 
 _MAX_COOLINGS, _MAX_UPDATES = 60, 20

@@ -11,8 +11,8 @@ from nd_automl.evaluation.scoring import Scorer
 from nd_automl.evaluation.vicinity import VicinalScorer, vicinal_rows
 from nd_automl.heuristics.base import Task
 from nd_automl.learners import Learner
-from nd_automl.learners.layouts import Layout
-from nd_automl.learners.viewing import view_name
+from nd_automl.learners.views.choice import view_name
+from nd_automl.learners.views.layouts import Layout
 from nd_automl.tree.splits import Tree
 
 _TREES = {"cart", "DecisionTreeClassifier"}

@@ -12,16 +12,18 @@ from typing import Any
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from nd_automl.learners import clock, screening, views
+from nd_automl.learners import clock
 from nd_automl.learners.calibration import fit_calibrated
 from nd_automl.learners.catalogue import kind_of
 from nd_automl.learners.foreign import fit_foreign
-from nd_automl.learners.layouts import Layout
 from nd_automl.learners.nested import fit_nested
 from nd_automl.learners.nodes import Default, Flat, Node
 from nd_automl.learners.specs import Learner
 from nd_automl.learners.training import Part, Problem, Training, subsample
-from nd_automl.learners.viewing import prepare_view, view_shape
+from nd_automl.learners.views import screening
+from nd_automl.learners.views.choice import prepare_view, view_shape
+from nd_automl.learners.views.layouts import Layout
+from nd_automl.learners.views.scaling import seen
 from nd_automl.tree.splits import Split, members
 
 
@@ -56,11 +58,11 @@ def _fit(training: Training, learner: Learner, split: Split | None) -> Node:
         and settings.keys() <= _takes(kind.solver[1])
     ):
         build, solve = kind.solver
-        solver = training.shared((build, view), lambda: build(views.seen(training, view)))
+        solver = training.shared((build, view), lambda: build(seen(training, view)))
         if solver is not None:
             return Node(solve(solver, split, **settings), view)
 
-    problem, columns = _posed(views.seen(training, view), split), None
+    problem, columns = _posed(seen(training, view), split), None
     if max_rows < len(problem.y):
         spared = (
             min(10 * problem.n_classes, int(max_rows) // 2) if max_rows == kind.most_rows else 0
@@ -75,7 +77,7 @@ def _fit(training: Training, learner: Learner, split: Split | None) -> Node:
         )
         problem = replace(problem, X=problem.X[:, columns])
     if kind.factory is not None:
-        whole = views.seen(training, view)
+        whole = seen(training, view)
         return Node(
             fit_foreign(kind.factory(**settings), problem, whole, learner.raw), view, columns
         )

@@ -12,14 +12,14 @@ from typing import Any
 import numpy as np
 from scipy import sparse, special
 
-from nd_automl.learners.gaussian import fit_lda
-from nd_automl.learners.layouts import Layout
 from nd_automl.learners.margins import Linear, normalise
 from nd_automl.learners.nodes import Default, Node
-from nd_automl.learners.sparse_linear import SparseLinear, fit_naive_bayes
+from nd_automl.learners.solvers.gaussian import fit_lda
+from nd_automl.learners.solvers.sparse_linear import SparseLinear, fit_naive_bayes
 from nd_automl.learners.training import Part, Rows, Training, subsample
-from nd_automl.learners.viewing import view_key
-from nd_automl.learners.views import seen
+from nd_automl.learners.views.choice import view_key
+from nd_automl.learners.views.layouts import Layout
+from nd_automl.learners.views.scaling import seen
 from nd_automl.tree import clustering, sampling
 from nd_automl.tree.splits import Split, Tree, in_reading_order, leaf_order
 

@@ -7,11 +7,11 @@ import numpy as np
 from sklearn.tree import DecisionTreeClassifier
 
 from nd_automl.learners import margins
-from nd_automl.learners.cart import Cart
 from nd_automl.learners.foreign import Wrapped
-from nd_automl.learners.stump import Stump
+from nd_automl.learners.solvers.cart import Cart
+from nd_automl.learners.solvers.stump import Stump
+from nd_automl.learners.solvers.trees import Forest
 from nd_automl.learners.training import Model, Part, Rows
-from nd_automl.learners.trees import Forest
 from nd_automl.tree.splits import Split
 
 

@@ -11,8 +11,8 @@ import pandas as pd
 from scipy import sparse
 
 from nd_automl.columns import kinds, values, words
-from nd_automl.learners.screening import best_columns
 from nd_automl.learners.training import Problem, subsample
+from nd_automl.learners.views.screening import best_columns
 from nd_automl.tree.splits import Split, members
 
 _CELLS, _MOST_ROWS = 1_500_000, 20_000  # counted; a letter is a cell

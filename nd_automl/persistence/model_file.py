@@ -15,7 +15,7 @@ from skops.io.exceptions import UntrustedTypesFoundException
 from nd_automl.classifiers import ECOCClassifier, NestedDichotomyClassifier, NestedDichotomyEnsemble
 from nd_automl.model import Recipe
 from nd_automl.persistence.atomic import write_whole
-from nd_automl.persistence.trusted import TRUSTED
+from nd_automl.persistence.trusted import HOMES, TRUSTED
 from nd_automl.search import AutoNDClassifier
 
 FORMAT = 2
@@ -62,12 +62,13 @@ def save(model: Any, path: str | Path, *, extras: Mapping[str, Any] | None = Non
 def load(path: str | Path, *, trusted: Iterable[str | type] = ()) -> Any:
     """Read a model from its file or run folder. `trusted` adds types, for learners of your own."""
     file = _model_file(path)
-    read_recipe(file)
+    written = read_recipe(file)["format"]
     added = [t if isinstance(t, str) else f"{t.__module__}.{t.__name__}" for t in trusted]
     try:
-        return _restore(skops.io.load(file, trusted=[*TRUSTED, *added]))
+        content = _from_format_1(file) if written == 1 else file.read_bytes()
+        return _restore(skops.io.loads(content, trusted=[*TRUSTED, *added]))
     except UntrustedTypesFoundException:
-        foreign = sorted(set(skops.io.get_untrusted_types(file=file)) - {*TRUSTED, *added})
+        foreign = sorted(set(skops.io.get_untrusted_types(data=content)) - {*TRUSTED, *added})
         raise ValueError(
             f"{file} holds types that are not trusted: {foreign}. If you made this file, pass "
             "them to load(path, trusted=[...])."
@@ -101,6 +102,24 @@ def from_recipe(recipe: Mapping[str, Any]) -> NestedDichotomyClassifier:
     return NestedDichotomyClassifier.from_recipe(
         Recipe.from_json(dict(recipe)), recipe["labels"], **options
     )
+
+
+def _from_format_1(file: Path) -> bytes:
+    """The archive, with our types named by the modules that hold them now."""
+
+    def moved(entry: dict[str, Any]) -> dict[str, Any]:
+        name, module = entry.get("__class__"), entry.get("__module__")
+        is_ours = isinstance(module, str) and module.startswith("nd_automl.")
+        return entry | {"__module__": HOMES[name]} if is_ours and name in HOMES else entry
+
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(file) as old, zipfile.ZipFile(buffer, "w") as new:
+        for member in old.namelist():
+            content = old.read(member)
+            if member == "schema.json":
+                content = json.dumps(json.loads(content, object_hook=moved)).encode()
+            new.writestr(member, content)
+    return buffer.getvalue()
 
 
 def _model_file(path: str | Path) -> Path:

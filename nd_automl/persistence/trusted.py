@@ -1,30 +1,23 @@
 """The types that a model file may hold, beyond those that skops trusts by itself.
 
-Saved models name these, so moving or renaming one needs a new format version and a migration.
+Saved models name these, so renaming one needs a new format version and a migration.
 """
+
+from nd_automl.learners.catalogue import CATALOGUE
 
 _OURS = {
     "tree.dichotomy": "NestedDichotomy",
     "columns.words": "Lexicon TfIdf Words",
     "learners.calibration": "Calibrated",
-    "learners.cart": "Cart",
-    "learners.columns": "Columns",
-    "learners.encoders": (
+    "learners.views.columns": "Columns",
+    "learners.views.encoders": (
         "Calendar Codes Indicators Joined Profiles Splines Stacked Text Topics Waves"
     ),
     "learners.foreign": "Shares Wrapped",
-    "learners.gaussian": "Quadratic TwoGaussians",
-    "learners.kernels": "CosineNeighbours Expansion Neighbours Pairwise",
-    "learners.margins": "Linear",
     "learners.nested": "Bank Descent Nested",
-    "learners.network": "Network",
     "learners.nodes": "Blended Default Flat FromFlat Node Pooled",
-    "learners.sparse_linear": "Bayes SparseLinear",
     "learners.specs": "Blend Learner Pool",
-    "learners.stump": "Stump",
-    "learners.trees": "Boosted Forest",
-    "learners.tuned_svm": "OnColumns",
-    "learners.views": "Affine Chosen Ranks",
+    "learners.views.scaling": "Affine Chosen Ranks",
     "model.clues": "Clues Terms",
     "model.fitted": "FittedNodes",
     "model.recipe": "Recipe",
@@ -53,7 +46,10 @@ _THEIRS = [
     "sklearn.tree._tree.Tree",
 ]
 
-TRUSTED = (
-    *(f"nd_automl.{module}.{name}" for module, names in _OURS.items() for name in names.split()),
-    *_THEIRS,
-)
+HOMES = {
+    **{name: f"nd_automl.{module}" for module, names in _OURS.items() for name in names.split()},
+    **{cls.__name__: cls.__module__ for kind in CATALOGUE.values() for cls in kind.stores},
+}
+"""The module of each of our types, by its name."""
+
+TRUSTED = (*(f"{module}.{name}" for name, module in HOMES.items()), *_THEIRS)

@@ -19,7 +19,7 @@ from nd_automl.heuristics import HEURISTICS, TreeSearch
 from nd_automl.learners import Learner, Rows, Training
 from nd_automl.learners.catalogue import as_learner
 from nd_automl.learners.training import Problem
-from nd_automl.learners.viewing import prepare_view
+from nd_automl.learners.views.choice import prepare_view
 from nd_automl.model import Dataset
 from nd_automl.model.dataset import warn_of_left_out
 from nd_automl.report.findings import test_scores

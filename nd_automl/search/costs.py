@@ -1,83 +1,22 @@
 """How long a fit will take: a formula for each learner, corrected by what this machine shows."""
 
-import math
 from statistics import median
 
 import numpy as np
 
-from nd_automl.learners import Learner, kernels, logistic, network, sparse_linear
+from nd_automl.learners import Learner
 from nd_automl.learners.catalogue import kind_of
-from nd_automl.learners.layouts import Layout
-from nd_automl.learners.viewing import view_name, view_shape
+from nd_automl.learners.kind import Size
+from nd_automl.learners.views.choice import view_name, view_shape
+from nd_automl.learners.views.layouts import Layout
 from nd_automl.tree.splits import Split, members
 
 Fit = tuple[Learner, Split | None]
 
 _USUAL = 2.0  # the formulas are for the best case, and an untried learner is taken at this multiple
 _NODE_SECONDS = 5e-4  # to calibrate and record one node of a binary trial
-_MAX_WEIGHTS = 100_000_000  # classes times rows and columns, in a flat linear fit
 _SCREENED_WIDTH = 30  # about what a test of significance leaves
 _PATHS = 4  # the nodes at one depth that a nested model asks about a row
-
-
-def _formula(learner: Learner, n: float, m: float, d: float, width: int, k: int) -> float:
-    """Rough seconds to fit n rows and predict m. A row has d of its `width` columns stored."""
-    get = dict(learner.settings).get
-    outputs, narrow = (1 if k == 2 else k), min(width, 600 if d == width else 256)
-    stored = d if d == width else 15 * d  # sparse products are that much slower for each entry
-    match "sparse_linear" if learner.name == "logistic" and d != width else learner.name:
-        case "sparse_linear" if k == 2:
-            return 2e-4 + sparse_linear.PASSES * n * (5e-8 + d * 7e-10) + (m * d + width) * 1e-9
-        case "sparse_linear" if (n + width) * k > _MAX_WEIGHTS:
-            return 1e6
-        case "sparse_linear":
-            return 2e-3 + k * ((sparse_linear.PASSES * n + m) * (3e-9 + d * 2e-10) + width * 2e-9)
-        case "naive_bayes":
-            return 2e-3 + n * d * 2e-8 + m * k * (2e-8 + d * 3e-10)
-        case "cosine_knn":
-            return 2e-3 + n * m * (1e-8 + d * 2e-10)
-        case "lda" | "fisher" | "stump":
-            return 1e-3 + n * narrow * (1e-8 + narrow * 5e-11) + m * k * 3e-8 + narrow**3 * 1e-10
-        case "qda":
-            return 1e-3 + n * narrow * 1e-8 + k * (1e-4 + narrow**2 * ((m + 4 * narrow) * 6e-11))
-        case "logistic" if k == 2 and width <= 300:
-            return 5e-4 + 8 * n * width * (3e-9 + width * 3e-11)
-        case "logistic" if width * k > logistic.MANY_WEIGHTS:
-            return 40 * outputs * (n * (1e-8 + stored * 1e-10) + width * 1e-8)
-        case "logistic":
-            steps = 80 if n <= 100_000 else 36
-            return steps * (2e-4 + n * outputs * (1e-8 + stored * 1e-10) + width * outputs * 6e-8)
-        case "knn":
-            return 2e-3 + n * m * (2e-9 + stored * 5e-11) + m * k * 4e-8
-        case "svm" | "tuned_svm":
-            gram = kernels.uses_gram(n, width, d != width)
-            libsvm = 4e-9 + (4e-9 + stored * 3e-11 if gram else stored * 2e-10)
-            once = 2e-3 + n * n * libsvm + m * (n * (3e-9 + stored * 3e-11) + k * k * 2e-8)
-            # Tuning tries five widths on ten folds, and far more to select features.
-            fits = 1 if learner.name == "svm" else 600 if n < 5 * width else 50
-            return once * (1 + k * k / 4000) * fits
-        case "kernel_ridge":
-            return 1e-3 + n**3 * 8e-12 + n * (n + m) * (8e-9 + (stored + k) * 4e-11)
-        case "extra_trees" | "random_forest":
-            tried = width ** get("max_features", 0.5) * (
-                3 if learner.name == "random_forest" else 1
-            )
-            logs = tried * k / 100 if get("criterion") == "entropy" else 0
-            each = 4e-4 + n * math.log2(n + 2) * (tried + logs + k / 4) * 3e-9 + m * k * 3e-9
-            return get("n_estimators", 100) * each
-        case "boosting":
-            leaves = min(get("num_leaves", 31), n / 20 + 1)
-            each = 2e-5 + n * (3e-8 + d * 1e-9) + leaves * min(width, 5000) * 2e-7 + m * 4e-8
-            rounds = get("n_estimators", 100)
-            if get("early_stopping"):
-                rounds = min(rounds, 20 + n**0.5)
-            return 1e-3 + n * d * 5e-8 + rounds * outputs * each
-        case "mlp":
-            batch, epochs = network.schedule(int(n) + 1, get("epochs", 40))
-            size = get("width", 128)
-            weights = size * (narrow + (get("depth", 2) - 1) * size + k)
-            return epochs * (1e-3 + n * weights * 1e-10 + n / batch * (2e-4 + weights * 8e-9))
-    return 2e-3 + n * math.log2(n + 2) * d * 2e-8
 
 
 class Costs:
@@ -145,7 +84,7 @@ class Costs:
         )
         if share == 0 and _SCREENED_WIDTH < width == stored:
             stored = width = _SCREENED_WIDTH
-        return screening + _formula(learner, n, m, stored, width, k)
+        return screening + kind_of(learner.name).cost(Size(n, m, k, stored, width), settings)
 
     def _correction(self, learner: Learner) -> float:
         if own := self._ratios.get(learner.family):

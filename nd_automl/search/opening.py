@@ -4,7 +4,8 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from nd_automl.learners.catalogue import LATE, kind_of
+from nd_automl.learners.catalogue import kind_of
+from nd_automl.learners.kind import LATE
 from nd_automl.search import starts
 from nd_automl.search.main_study import MainStudy
 from nd_automl.search.starts import Configuration

@@ -8,12 +8,14 @@ import numpy as np
 
 from nd_automl.evaluation import Evaluator
 from nd_automl.heuristics.confusion import confusion_tree
-from nd_automl.learners import Learner, sparse_linear
-from nd_automl.learners.catalogue import LATE, kind_of
+from nd_automl.learners import Learner
+from nd_automl.learners.catalogue import kind_of
 from nd_automl.learners.clock import OutOfTime
-from nd_automl.learners.layouts import Layout
+from nd_automl.learners.kind import LATE
+from nd_automl.learners.solvers import sparse_linear
 from nd_automl.learners.specs import Source
-from nd_automl.learners.viewing import view_name
+from nd_automl.learners.views.choice import view_name
+from nd_automl.learners.views.layouts import Layout
 from nd_automl.model.recipe import fits_needed
 from nd_automl.search.budget import Budget
 from nd_automl.search.costs import Costs, Fit
@@ -115,7 +117,7 @@ class Workshop:
 
     def _probe(self, learner: Learner, splits: Sequence[Split], seconds: float) -> None:
         """No deadline can stop a kernel solver, so time it on a few rows before trusting it."""
-        unknown = kind_of(learner.name).growth >= 2 and not self.costs.knows(learner)
+        unknown = kind_of(learner.name).unstoppable and not self.costs.knows(learner)
         if (
             unknown
             and self.n_train > 3 * _PROBE_ROWS

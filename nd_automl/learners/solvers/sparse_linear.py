@@ -49,7 +49,7 @@ class Bayes:
 
 def loops() -> ModuleType:
     """Numba is slow to import, and compiles the loops once after installing."""
-    return importlib.import_module("nd_automl.learners.sparse_loops")
+    return importlib.import_module("nd_automl.learners.solvers.sparse_loops")
 
 
 class Dual:

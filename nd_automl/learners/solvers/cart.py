@@ -23,7 +23,7 @@ class Cart:
     share: np.ndarray  # of the left side
 
     def proba(self, X: Any) -> np.ndarray:
-        from nd_automl.learners.cart_loops import descend  # Numba is slow to import
+        from nd_automl.learners.solvers.cart_loops import descend  # Numba is slow to import
 
         return self.share[descend(X, self.feature, self.threshold, self.first_child)]
 
@@ -70,7 +70,7 @@ class Sorted:
         max_depth: int | None = None,
         min_samples_leaf: int = 1,
     ) -> Cart:
-        from nd_automl.learners.cart_loops import grow
+        from nd_automl.learners.solvers.cart_loops import grow
 
         signs = sides(split, self.problem.n_classes)[self.problem.y]
         weights = self.problem.w * (signs != 0)

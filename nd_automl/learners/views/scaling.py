@@ -7,8 +7,8 @@ import numpy as np
 from scipy import linalg, sparse
 
 from nd_automl.learners import clock
-from nd_automl.learners.screening import variances
 from nd_automl.learners.training import Part, Problem, Rows, Training, subsample
+from nd_automl.learners.views.screening import variances
 
 PLAIN = "none"  # the key of the dense view before any scaling
 SCALINGS = (PLAIN, "standard", "range", "quantile", "whiten")

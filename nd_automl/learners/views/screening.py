@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse, special
 
-from nd_automl.learners.encoders import cell_keys
 from nd_automl.learners.training import Problem
+from nd_automl.learners.views.encoders import cell_keys
 
 _FALSE_COLUMNS = 0.3  # the noise columns that are expected to pass the test
 _FEWEST_COLUMNS = 2

@@ -9,10 +9,10 @@ from functools import partial
 
 import numpy as np
 
-from nd_automl.learners import screening
-from nd_automl.learners.encoders import Indicators, Splines, Stacked
-from nd_automl.learners.layouts import Layout
-from nd_automl.learners.views import Affine, Chosen
+from nd_automl.learners.views import screening
+from nd_automl.learners.views.encoders import Indicators, Splines, Stacked
+from nd_automl.learners.views.layouts import Layout
+from nd_automl.learners.views.scaling import Affine, Chosen
 
 MOST_BINNED = 24  # number columns; more are mostly of one sort, as an embedding's are
 _MOST_TESTED = 64  # number columns that are all tested for being codes

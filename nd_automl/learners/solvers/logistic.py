@@ -10,7 +10,7 @@ from scipy.linalg import lapack, solve_triangular
 from sklearn.linear_model import LogisticRegression
 
 from nd_automl.learners.margins import Linear
-from nd_automl.learners.sparse_linear import Dual, SparseLinear, fit_sparse_linear
+from nd_automl.learners.solvers.sparse_linear import Dual, SparseLinear, fit_sparse_linear
 from nd_automl.learners.training import Problem, subsample
 from nd_automl.tree.splits import Split, members
 

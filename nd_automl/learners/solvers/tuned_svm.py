@@ -8,9 +8,9 @@ from sklearn import config_context
 
 from nd_automl.learners.calibration import Calibrated, platt
 from nd_automl.learners.folds import make_folds
-from nd_automl.learners.kernels import fit_svm
-from nd_automl.learners.screening import best_columns
+from nd_automl.learners.solvers.kernels import fit_svm
 from nd_automl.learners.training import Model, Problem, subsample
+from nd_automl.learners.views.screening import best_columns
 
 _TUNING_ROWS = 5000
 _ENOUGH_HELD_OUT = 1500  # the tenth rotates until this many rows were held out, as one is noisy

@@ -14,8 +14,8 @@ from sklearn.svm import SVC
 
 from nd_automl.learners import clock
 from nd_automl.learners.margins import as_scores, from_proba
-from nd_automl.learners.screening import variances
 from nd_automl.learners.training import Problem
+from nd_automl.learners.views.screening import variances
 
 _BLOCK = 1_000_000  # kernel entries computed at a time
 MAX_RIDGE_ROWS = 8000

@@ -13,10 +13,18 @@ from scipy import sparse
 
 from nd_automl.columns import kinds, values
 from nd_automl.columns.words import Lexicon, Words
-from nd_automl.learners import clock, encoders, screening, views
-from nd_automl.learners.columns import Columns
+from nd_automl.learners import clock
 from nd_automl.learners.training import Part, Problem, Training
-from nd_automl.learners.views import PLAIN, Chosen
+from nd_automl.learners.views import encoders, screening
+from nd_automl.learners.views.columns import Columns
+from nd_automl.learners.views.scaling import (
+    DENSE_WIDTH,
+    PLAIN,
+    SPARSE_WIDTH,
+    Chosen,
+    fit_scaling,
+    seen,
+)
 
 VIEWS = ("dense", "codes", "sparse", "crossed")
 TOPICS, TELLING_WORDS, PROFILE_WIDTH = 24, 60, 4  # columns for each text or large code
@@ -57,7 +65,7 @@ class Layout:
 
     @property
     def is_wide(self) -> bool:
-        return len(self.columns.means) > max(len(self.problem.y), views.DENSE_WIDTH)
+        return len(self.columns.means) > max(len(self.problem.y), DENSE_WIDTH)
 
     def part(self, key: str, fit: Callable[[], Part | tuple[Part, Any]]) -> str:
         """`fit` may add the training rows' output, where `apply` would leak or repeat work."""
@@ -69,7 +77,7 @@ class Layout:
         return key
 
     def seen(self, key: str) -> Problem:
-        return views.seen(self.training, key)
+        return seen(self.training, key)
 
     def dense(self, scaling: str = PLAIN) -> str:
         """Numbers, one-hot categories, and a few columns for each date, text and large code."""
@@ -83,7 +91,7 @@ class Layout:
             self.dense("standard")
         rows = self.training.rows
         n_scaled = rows[PLAIN].shape[1] - rows[plain].shape[1] + len(self.columns.means)
-        return self.part(scaling, lambda: views.fit_scaling(self.training, scaling, n_scaled))
+        return self.part(scaling, lambda: fit_scaling(self.training, scaling, n_scaled))
 
     def codes(self) -> str:
         """For trees: categories as integers, and a text's most telling words beside its topics."""
@@ -97,7 +105,7 @@ class Layout:
     def narrowed(self, key: str) -> str:
         """A view as a dense array with few columns."""
         problem = self.seen(key)
-        width = views.SPARSE_WIDTH if sparse.issparse(problem.X) else views.DENSE_WIDTH
+        width = SPARSE_WIDTH if sparse.issparse(problem.X) else DENSE_WIDTH
         if not sparse.issparse(problem.X) and problem.X.shape[1] <= width:
             return key
         return self.part(

@@ -1,17 +1,17 @@
 """Which view of a table a learner takes, and how large that view is."""
 
 from nd_automl.columns import values
-from nd_automl.learners import layouts, sparse_views
 from nd_automl.learners.catalogue import kind_of
-from nd_automl.learners.layouts import VIEWS, Layout
 from nd_automl.learners.specs import Learner
 from nd_automl.learners.training import Training
-from nd_automl.learners.views import PLAIN, SCALINGS
+from nd_automl.learners.views import layouts, sparse
+from nd_automl.learners.views.layouts import VIEWS, Layout
+from nd_automl.learners.views.scaling import PLAIN, SCALINGS
 
 _UNSCALED = {
     "codes": Layout.codes,
-    "sparse": sparse_views.sparse_view,
-    "crossed": sparse_views.crossed_view,
+    "sparse": sparse.sparse_view,
+    "crossed": sparse.crossed_view,
 }
 
 
@@ -64,7 +64,7 @@ def _shape(layout: Layout, view: str) -> tuple[int, float]:
     if view in ("sparse", "crossed"):
         worded = {*layout.texts, *layout.large}
         letters = sum(values.mean_length(values.column_at(X, j)) for j in worded)
-        stored: float = numbers + min(numbers, sparse_views.MOST_BINNED) + len(layout.levels)
+        stored: float = numbers + min(numbers, sparse.MOST_BINNED) + len(layout.levels)
         stored += 2.5 * letters + 8 * (view == "crossed")
         terms = 25 * (len(layout.problem.y) * letters) ** 0.5  # Heaps' law
         return round(sum(map(len, layout.levels.values())) + 8 * stored + terms) + 1, stored

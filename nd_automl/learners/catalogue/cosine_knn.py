@@ -1,0 +1,19 @@
+"""Nearest neighbours by cosine."""
+
+from nd_automl.learners.kind import Kind, Settings, Size
+from nd_automl.learners.solvers import kernels
+
+
+def cost(size: Size, _: Settings) -> float:
+    n, m, d = size.n, size.m, size.d
+    return 2e-3 + n * m * (1e-8 + d * 2e-10)
+
+
+KIND = Kind(
+    kernels.fit_cosine_knn,
+    (kernels.CosineNeighbours,),
+    view="sparse",
+    most_rows=20_000,
+    turn=2,
+    cost=cost,
+)

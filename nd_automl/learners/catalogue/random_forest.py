@@ -1,0 +1,16 @@
+"""A random forest."""
+
+from functools import partial
+
+from nd_automl.learners.catalogue import extra_trees
+from nd_automl.learners.kind import Kind
+from nd_automl.learners.solvers import trees
+
+KIND = Kind(
+    partial(trees.fit_forest, extra=False),
+    (trees.Forest,),
+    view="codes",
+    scaling="none",
+    thrift=("n_estimators", 20),
+    cost=partial(extra_trees.cost, cuts=3),
+)

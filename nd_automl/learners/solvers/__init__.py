@@ -1,0 +1,1 @@
+"""The numerical code behind the catalogue. Several learners may share one solver."""
