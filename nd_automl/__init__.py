@@ -22,7 +22,7 @@ _HOMES = {
     ],
     "classifiers": ["ECOCClassifier", "NestedDichotomyClassifier", "NestedDichotomyEnsemble"],
     "space": ["configuration_space", "from_configuration", "load_space", "suggest_classifier"],
-    "search": ["AutoNDClassifier", "NDObjective", "TreeSampler"],
+    "search": ["AutoNDClassifier", "FoldPruner", "NDObjective", "TreeSampler"],
     "persistence": ["from_recipe", "load", "read_recipe", "save"],
     "report": ["DashboardCallback", "compare", "plot_comparison", "plot_tree", "write_report"],
 }

@@ -4,7 +4,7 @@ name: structure
 hyperparameters:
   - name: structure
     type: categorical
-    choices: [ndc, acnd, rpnd, bhc, cbnd, confusion, encoding]
+    choices: [ndc, acnd, rpnd, bhc, cbnd, confusion, search, encoding]
     default_value: ndc
   - name: 'structure:seed'
     type: uniform_int

@@ -11,7 +11,7 @@ from sklearn.model_selection import StratifiedKFold, cross_val_score
 from sklearn.pipeline import make_pipeline
 
 from nd_automl import AutoNDClassifier, register_learner
-from nd_automl.search.storage import open_storage
+from nd_automl.studies.storage import open_storage
 from tests.conftest import blobs, spaced
 from tests.test_objective import Broken
 

@@ -50,7 +50,7 @@ def test_a_distinct_node_is_fitted_once_and_the_cache_keeps_its_bound(data):
     setting = dataset.problem, make_folds(data[1], None, 3, 0), Scorer("accuracy", dataset.classes)
     roomy, tight = Evaluator(*setting), Evaluator(*setting, cache_bytes=10_000)
     np.testing.assert_array_equal(*(e.score_trees(trees, Learner("lda")) for e in (roomy, tight)))
-    assert roomy.n_fits == 3 * len({split for tree in trees for split in tree}) < tight.n_fits
+    assert roomy.cache.n_fits == 3 * len({split for tree in trees for split in tree}) < tight.cache.n_fits
     assert sum(values.nbytes for values in tight.cache.values()) <= 10_000
 
 
@@ -81,8 +81,8 @@ def process_of(state, task):
 
 def test_only_work_that_repays_it_goes_to_other_processes():
     workers = Workers(dict, n_jobs=2)
-    assert set(workers.map(process_of, range(8), seconds=0.001)) == {os.getpid()}
-    assert os.getpid() not in workers.map(process_of, range(8), seconds=1.0)
+    assert set(workers.submit(process_of, range(8), seconds=0.001).result()) == {os.getpid()}
+    assert os.getpid() not in workers.map(process_of, range(8))
 
 
 def test_a_retained_fit_outlasts_later_ones(data):
@@ -92,5 +92,5 @@ def test_a_retained_fit_outlasts_later_ones(data):
     first, *others = (Learner.of("lda", flat=True, shrinkage=0.1 * n) for n in range(8))
     for learner in (first, *others, first):
         evaluator.log_proba(learner, 0)
-        evaluator.retain([first])
-    assert (evaluator.n_fits, len(evaluator.cache)) == (8, 3)
+        evaluator.cache.retain([(first, None, 0)])
+    assert (evaluator.cache.n_fits, len(evaluator.cache.values)) == (8, 3)

@@ -12,16 +12,16 @@ from sklearn.linear_model import LogisticRegression
 
 from nd_automl import AutoNDClassifier, Learner, NestedDichotomy, register_learner
 from nd_automl import NestedDichotomyClassifier as ND
+from nd_automl.budget.refit import Refit
+from nd_automl.budget.validation import default_folds
 from nd_automl.evaluation import Evaluator
 from nd_automl.evaluation.scoring import Scorer
 from nd_automl.learners import Training
 from nd_automl.learners.nested import cheap_tree
 from nd_automl.learners.specs import learners_in
 from nd_automl.model import Dataset
-from nd_automl.search import assembly
-from nd_automl.search.budget import default_folds
-from nd_automl.search.out_of_fold import OutOfFold
-from nd_automl.search.workshop import Workshop
+from nd_automl.stacking import pools
+from nd_automl.stacking.out_of_fold import OutOfFold
 from nd_automl.tree.splits import group_of, members, walk
 from tests.conftest import blobs, spaced, tickets
 
@@ -132,7 +132,7 @@ def test_a_budget_too_short_for_any_model_says_so(data):
 
 
 def test_rows_that_there_is_no_time_to_encode_are_counted(monkeypatch):
-    monkeypatch.setattr(Workshop, "view_seconds", lambda self, learners, n_rows: n_rows / 10)
+    monkeypatch.setattr(Refit, "view_seconds", lambda self, learners, n_rows: n_rows / 10)
     X, y = blobs(rows=20_000)
     with pytest.warns(UserWarning, match=r"only 3,1\d\d of the 20,000 rows"):
         model = AutoNDClassifier(3, space=spaced("lda")).fit(pd.DataFrame(X), y, np.ones(20_000))
@@ -150,7 +150,7 @@ def test_a_temperature_from_a_sample_of_rivals_is_the_one_from_all(noise):
     best = minimize_scalar(
         lambda t: -log_softmax(t * logits, 0)[y[2000:], np.arange(2000)].mean(), bounds=(0, 3)
     )
-    assert assembly.temperature(oof, learner).terms[0][1] == pytest.approx(best.x, rel=0.02)
+    assert pools.temperature(oof, learner).terms[0][1] == pytest.approx(best.x, rel=0.02)
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,7 @@ from nd_automl import (
     TreeSampler,
     register_learner,
 )
-from nd_automl.search.storage import open_storage
+from nd_automl.studies.storage import open_storage
 from nd_automl.tree import moves
 from tests.conftest import blobs, spaced
 
@@ -54,7 +54,7 @@ def test_three_classes_need_six_nodes_however_many_trials():
     objective, study = NDObjective(*blobs(3), space=spaced("stump")), study_with(RandomSampler(0))
     study.optimize(objective, n_trials=100)
     assert len({trial.user_attrs["tree"] for trial in study.trials}) == 3
-    assert objective.evaluator.n_fits == 6 * 3
+    assert objective.evaluator.cache.n_fits == 6 * 3
 
 
 def test_a_failing_configuration_is_recorded_and_the_search_goes_on(data):

@@ -28,7 +28,7 @@ from nd_automl import (
     read_recipe,
     save,
 )  # fmt: skip
-from nd_automl.search.storage import open_storage
+from nd_automl.studies.storage import open_storage
 from tests.conftest import cli, plants, tickets
 
 STORED = Path(__file__).parent / "stored" / "format-1"

@@ -48,7 +48,7 @@ class NestedDichotomyEnsemble(ProbabilisticClassifier):
     ) -> Self:
         """An unfitted ensemble of an Optuna study's best distinct trees."""
         done = [t for t in study.trials if t.state.name == "COMPLETE" and "tree" in t.user_attrs]
-        done.sort(key=lambda trial: trial.value, reverse=study.direction.name == "MAXIMIZE")
+        done.sort(key=lambda trial: trial.values[0], reverse=study.directions[0].name == "MAXIMIZE")
         trees = list(dict.fromkeys(trial.user_attrs["tree"] for trial in done))[:n_estimators]
         return cls(estimator, trees, len(trees), **options)
 

@@ -6,7 +6,7 @@ from optuna.artifacts import FileSystemArtifactStore
 from optuna_dashboard import run_server
 
 from nd_automl.persistence import RunFolder
-from nd_automl.search.storage import open_storage
+from nd_automl.studies.storage import open_storage
 
 
 def run(args: Namespace) -> None:

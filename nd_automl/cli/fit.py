@@ -14,34 +14,37 @@ from typing import Any
 import joblib
 import numpy as np
 
+from nd_automl.budget.time import Budget
 from nd_automl.cli import reading, show
 from nd_automl.cli.output import say
 from nd_automl.evaluation.scoring import Scorer
+from nd_automl.learners import clock
 from nd_automl.learners.folds import make_folds
 from nd_automl.learners.training import take
 from nd_automl.model import Dataset
-from nd_automl.persistence import RunFolder
+from nd_automl.persistence import RunFolder, load, read_recipe
 from nd_automl.report import DashboardCallback, findings, page
 from nd_automl.search import AutoNDClassifier
-from nd_automl.search.budget import Budget
 from nd_automl.search.lifecycle import Search
 from nd_automl.space import load_space
+from nd_automl.studies import identity
 from nd_automl.tables import Table, read_for_testing
 
 _TEST_CELLS = 5_000_000  # held-out rows times classes: at least 1,000 rows
 
 
+@clock.counting()  # reading the file is part of the budget
 def run(args: Namespace) -> int:
     seconds = 60.0 if args.time is None and args.trials is None else args.time
-    budget = Budget(seconds, args.trials)
-    load_space(args.space)  # mistakes in the options come to light before any folder is made
+    Budget(seconds, args.trials)  # mistakes in the options come to light before any folder is made
+    load_space(args.space)
     Scorer(args.scoring, np.arange(2))
     name = re.sub(r"\W+", "-", Path(args.data.rpartition(":")[2]).name.partition(".")[0])
     folder = RunFolder(args.out or f"nd-run-{name}")
     # A run of format 1 left out free text and held out a whole fifth, and resumes that way.
     is_old = folder.first_format() == 1
     table = reading.training_table(args, free_text=not is_old)
-    train, test = _split(table, args, math.inf if is_old else _TEST_CELLS)
+    held, test = _split(table, args, math.inf if is_old else _TEST_CELLS)
     # A database may hold many runs' studies, so each gets a name of its own.
     tag = hashlib.sha256(bytes(folder.path.resolve())).hexdigest()[:6]
     with (
@@ -62,37 +65,49 @@ def run(args: Namespace) -> int:
             verbose=1,
             random_state=args.seed,
         )
-        dataset = Dataset.check(
-            train.X,
-            train.y,
-            groups=train.groups,
-            random_state=args.seed,
-            column_kinds=model.column_kinds,
-        )
-        refits = [len(train.y)] * 2 + [len(table.y)] * (args.test is None)
-        search = Search(model, dataset, budget, refits, len(test.y)).run()
-        with _finishing():
-            say("Refitting and testing.")
-            found = _conclude(model, search, table, train, test)
+        tested = identity.of_rows(test.X, test.y)
+        if found := _finished(folder, model, _part(table, ~held), test, tested):
+            say("This run has had its budget already. Give a larger one to search on.")
+            show.present(load(folder.path), found, folder.path, args.json)
+            return 0
+        with _finishing(model):
+            model.fit(table.X, table.y, groups=table.groups, test=held if held.any() else test.X)
+            found = _findings(model, table, test) | {"refitted": bool(held.any()), "tested": tested}
             folder.store(model, dataclasses.asdict(table.schema), found)
     show.present(model, found, folder.path, args.json)
-    return 130 if search.interrupted else 0
+    return 130 if model.interrupted_ else 0
 
 
-def _conclude(
-    model: Any, search: Search, table: Table, train: Table, test: Table
-) -> dict[str, Any]:
-    best = search.refit(search.best(), train.X, train.y, groups=train.groups)
-    flat = search.refit(search.best_flat(), train.X, train.y, groups=train.groups)
-    tested = findings.on_test_rows(best, test.X, test.y, flat)
-    if train is not table:
-        best = search.refit(search.best(), table.X, table.y, groups=table.groups)
-    model.conclude(search, best)
-    found = page.gather(model, tested, table.X, table.y)
-    return found | {"notes": table.notes, "refitted": train is not table}
+def _finished(
+    folder: RunFolder, model: AutoNDClassifier, train: Table, test: Table, tested: str
+) -> dict[str, Any] | None:
+    """The stored findings, if the stored model is what this command asks for."""
+    if not folder.model.exists():
+        return None
+    found = read_recipe(folder.model).get("findings", {})
+    dataset = Dataset.check(
+        train.X,
+        train.y,
+        groups=train.groups,
+        random_state=model.random_state,
+        column_kinds=model.column_kinds,
+    )
+    search = Search(model, dataset, Budget(model.time_budget, model.n_trials))
+    is_current = search.is_finished and found.get("trials") == len(search.earlier)
+    # Format 1 kept no digest of its test rows.
+    same_test = is_current and found["test"]["rows"] == len(test.y)
+    return found if same_test and found.get("tested", tested) == tested else None
 
 
-def _split(table: Table, args: Namespace, most_cells: float) -> tuple[Table, Table]:
+def _findings(model: AutoNDClassifier, table: Table, test: Table) -> dict[str, Any]:
+    tested = findings.of_proba(model, model.test_proba_.T, test.y)
+    flat = model.flat_estimator_.estimator.family
+    tested["flat"] = findings.of_flat(model.flat_test_proba_, model.classes_, test.y, flat)
+    return page.gather(model, tested, table.X, table.y) | {"notes": table.notes}
+
+
+def _split(table: Table, args: Namespace, most_cells: float) -> tuple[np.ndarray, Table]:
+    """The mask of the table's rows that are held out, and the test rows."""
     if args.test is not None:
         test = read_for_testing(args.test, table, reading.options(args))
         if test.X.reset_index(drop=True).equals(table.X.reset_index(drop=True)):
@@ -100,7 +115,7 @@ def _split(table: Table, args: Namespace, most_cells: float) -> tuple[Table, Tab
         if not set(test.y) & set(table.y):
             raise ValueError(f"No label in {args.test} is one of DATA's classes.")
         say("\n".join([*test.notes, f"Testing on the {len(test.y):,} rows of {args.test}."]))
-        return table, test
+        return np.zeros(len(table.y), dtype=bool), test
     problem = Dataset.check(np.zeros((len(table.y), 1)), table.y, groups=table.groups).problem
     held = np.zeros(len(problem.y), dtype=bool)
     for _, rows in make_folds(problem.y, problem.groups, 5, args.seed)[:1]:
@@ -114,13 +129,14 @@ def _split(table: Table, args: Namespace, most_cells: float) -> tuple[Table, Tab
     if not held.any():
         raise ValueError("There are too few rows to hold some out for testing. Pass --test FILE.")
     say(f"Holding out {held.sum():,} rows for testing.")
+    return held, _part(table, held)
 
-    def part(rows: np.ndarray) -> Table:
-        return dataclasses.replace(
-            table, X=take(table.X, rows), y=table.y[rows], groups=take(table.groups, rows)
-        )
 
-    return part(np.flatnonzero(~held)), part(np.flatnonzero(held))
+def _part(table: Table, mask: np.ndarray) -> Table:
+    rows = np.flatnonzero(mask)
+    return dataclasses.replace(
+        table, X=take(table.X, rows), y=table.y[rows], groups=take(table.groups, rows)
+    )
 
 
 @contextlib.contextmanager
@@ -136,10 +152,12 @@ def _workers(scheduler: str | None) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def _finishing() -> Iterator[None]:
+def _finishing(model: AutoNDClassifier) -> Iterator[None]:
     """One Ctrl-C does not throw away a model that is nearly saved; a second one does."""
 
     def first(*_: Any) -> None:
+        if not hasattr(model, "study_"):  # it is still searching, and will keep the best so far
+            raise KeyboardInterrupt
         signal.signal(signal.SIGINT, signal.default_int_handler)
         say("Saving the best model. Press Ctrl-C again to stop without it.")
 

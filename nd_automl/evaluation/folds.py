@@ -1,8 +1,10 @@
 """Cross-validation folds, from a count or from any scikit-learn splitter."""
 
 import numbers
+import threading
 import time
 import warnings
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -78,6 +80,12 @@ class FoldData:
         self.folds = folds
         self._made: dict[int, tuple[Training, Rows]] = {}
         self._prepared: set[tuple[Learner, int]] = set()
+        self._lock = threading.RLock()  # threads fit side by side, on views that one has made
+
+    @cached_property
+    def whole(self) -> Training:
+        """All rows, from which heuristics make their trees."""
+        return Training(self.problem)
 
     def __getitem__(self, fold: int) -> tuple[Training, Rows]:
         if fold not in self._made:
@@ -88,17 +96,18 @@ class FoldData:
             else:
                 rows = Rows(self.made_up.X, training.parts)
                 rows.outputs["none"] = self.made_up.X  # they are numbers already
-            self._made[fold] = training, rows
+            self._made.setdefault(fold, (training, rows))
         return self._made[fold]
 
     def prepare(self, learner: Learner, fold: int) -> float:
         """Put a fold's rows through the learner's view, and return the seconds that took."""
         if learner.estimator is not None or (learner, fold) in self._prepared:
             return 0.0
-        (training, rows), start = self[fold], time.perf_counter()
-        rows[prepare_view(training, learner)]
-        self._prepared.add((learner, fold))
-        return time.perf_counter() - start
+        with self._lock:
+            (training, rows), start = self[fold], time.perf_counter()
+            rows[prepare_view(training, learner)]
+            self._prepared.add((learner, fold))
+            return time.perf_counter() - start
 
     def answer(self, key: Key) -> Answer:
         learner, split, fold = key

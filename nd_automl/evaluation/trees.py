@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from nd_automl.evaluation.evaluator import CACHE_BYTES, Evaluator
+from nd_automl.evaluation.cache import CACHE_BYTES
+from nd_automl.evaluation.evaluator import Evaluator
 from nd_automl.evaluation.folds import resolve_folds, warn_of_rare_classes
 from nd_automl.evaluation.scoring import Scorer
 from nd_automl.learners.catalogue import as_learner

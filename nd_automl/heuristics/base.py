@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -23,7 +23,6 @@ class Task:
     learner: Learner
     rng: np.random.Generator
     n_jobs: int | None = None
-    shared: Evaluator | None = None  # a study's own, so that heuristics draw on its cache
 
     @property
     def n_classes(self) -> int:
@@ -43,11 +42,13 @@ class Task:
 
     def evaluator(self, folds: list[Fold], scoring: Any) -> Evaluator:
         scorer = Scorer(scoring, np.arange(self.n_classes))
-        return self.shared or Evaluator(self.training.problem, folds, scorer, self.n_jobs)
+        return Evaluator(self.training.problem, folds, scorer, self.n_jobs)
 
 
 class Heuristic(BaseEstimator, ABC):
     """A way to build a tree. Its options are scikit-learn parameters, such as `structure__k`."""
+
+    uses_learner: ClassVar[bool] = False
 
     def tree_for(self, task: Task) -> Tree:
         """The tree, with classes that have no rows hung above the rest."""
@@ -55,7 +56,7 @@ class Heuristic(BaseEstimator, ABC):
         present = members(task.training.present)
         if len(present) < task.n_classes:
             fewer = replace(problem, y=np.searchsorted(present, problem.y), n_classes=len(present))
-            inner = self.tree_for(replace(task, training=Training(fewer), shared=None))
+            inner = self.tree_for(replace(task, training=Training(fewer)))
             splits = [
                 tuple(group_of(present[c] for c in members(s)) for s in pair) for pair in inner
             ]

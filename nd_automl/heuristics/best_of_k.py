@@ -10,6 +10,8 @@ from nd_automl.tree.splits import Tree
 class BestOfK(Heuristic):
     """The best of `k` random trees, by `cv`-fold cross-validation on the training rows."""
 
+    uses_learner = True
+
     def __init__(
         self, k: int = 10, biased: bool = False, cv: int = 3, scoring: Any = "accuracy"
     ) -> None:

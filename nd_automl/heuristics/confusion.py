@@ -14,6 +14,8 @@ from nd_automl.tree.splits import Tree
 class Confusion(Heuristic):
     """Cluster the classes by the out-of-fold probability that the flat learner gives each other."""
 
+    uses_learner = True
+
     def build(self, task: Task) -> Tree:
         evaluator = task.evaluator(task.folds(3), "neg_log_loss")
         return confusion_tree(evaluator, replace(task.learner, flat=True, raw=True))

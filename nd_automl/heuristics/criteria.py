@@ -30,7 +30,7 @@ class Criterion:
     def __call__(self, trees: list[Tree]) -> list[float]:
         scores = self.evaluator.score_trees(trees, self.learner).mean(axis=1)
         if self.leaf_cost:
-            leaves = self.evaluator.leaves
+            leaves = self.evaluator.cache.leaves
             scores -= [self.leaf_cost * sum(leaves[self.learner, s] for s in t) for t in trees]
         return scores.tolist()
 
@@ -65,7 +65,7 @@ def _suits_vicinity(task: Task) -> bool:
     if learner.name not in {"stump", *_TREES, *_LINEAR} or learner.flat:
         return False
     # A row's neighbours would be of its own group, and so say nothing of new groups.
-    if problem.groups is not None or task.shared is not None:
+    if problem.groups is not None:
         return False
     # The made-up rows exist only in the dense view.
     if learner.estimator is None and view_name(Layout.of(task.training), learner) != "dense":

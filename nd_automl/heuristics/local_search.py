@@ -34,6 +34,8 @@ class TreeSearch(Heuristic):
         linear learners, and otherwise folds, repeated on small data.
     """
 
+    uses_learner = True
+
     def __init__(
         self,
         max_fits: int | None = None,

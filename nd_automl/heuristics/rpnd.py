@@ -12,6 +12,8 @@ from nd_automl.tree.splits import Tree, grow
 class RPND(Heuristic):
     """Fit the learner on a random pair of classes; the rest go where most of their rows go."""
 
+    uses_learner = True
+
     def build(self, task: Task) -> Tree:
         training, problem = task.training, task.training.problem
         learner = replace(task.learner, flat=False, raw=True)

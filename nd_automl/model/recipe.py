@@ -8,6 +8,7 @@ from nd_automl.learners.specs import Blend, Learner, NodeSpec
 from nd_automl.tree import NestedDichotomy, Split, Tree
 
 Assignment = dict[Split, NodeSpec]
+Fit = tuple[Learner, Split | None]
 
 
 @dataclass(frozen=True)
@@ -55,9 +56,9 @@ class Recipe:
         return cls(tree, nodes, data["prior_power"])
 
 
-def fits_needed(assignment: Assignment) -> list[tuple[Learner, Split | None]]:
+def fits_needed(assignment: Assignment) -> list[Fit]:
     """The distinct fits behind some nodes. A flat learner's one fit has no split."""
-    fits: dict[tuple[Learner, Split | None], None] = {}
+    fits: dict[Fit, None] = {}
     for split, spec in assignment.items():
         for learner in specs.learners_in(spec):
             fits[learner, None if learner.flat else split] = None

@@ -1,67 +1,112 @@
-"""Run fits in other processes through joblib, sending the data to each of them only once."""
+"""Run fits in other processes or on Dask, sending the data to each worker only once.
 
+joblib's settings say where and on how many. Its own loop waits for a whole list of tasks, so the
+tasks go to an executor.
+"""
+
+import functools
 import math
+import pickle
 import shutil
+import signal
 import tempfile
 import time
 import uuid
 import weakref
 from collections.abc import Callable, Sequence
+from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
 import cloudpickle
 import joblib
+from joblib.externals import loky
 from joblib.parallel import get_active_backend
 from sklearn import config_context, get_config
 
 from nd_automl.learners import catalogue, clock
 
+Function = Callable[[Any, Any], Any]
+
 _BATCHES_PER_WORKER = 4
-_CALL_SECONDS, _TASK_SECONDS = 0.02, 0.0002  # about twice what joblib and its pipes take
+_CALL_SECONDS, _TASK_SECONDS = 0.002, 0.0002  # about twice what the pipes take
+_IDLE_SECONDS = 300  # after which a worker process ends, as joblib's do
+_RECOUNT_SECONDS = 2  # a cluster's size can change, and asking for it takes a round trip
 _KEPT = 2  # datasets that one worker process holds at a time
 
 _resident: dict[str, Any] = {}  # in a worker: what each coordinator has sent, by token
-# In the coordinator: joblib runs tasks here when a cluster has just shrunk to one worker.
-_coordinators: "weakref.WeakValueDictionary[str, Workers]" = weakref.WeakValueDictionary()
 
 
 class Workers:
-    """Maps `function(state, task)` over tasks. Each process builds its own `state` once."""
+    """Calls `function(state, task)` for tasks. Each process builds its own `state` once."""
 
     def __init__(self, build_state: Callable[[], Any], n_jobs: int | None) -> None:
         self.build_state = build_state
         self.state = build_state()
         self.n_jobs = n_jobs
         self._token = ""
+        self._counted = -math.inf, 1  # when, and how many
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.build_state, self.n_jobs)
 
     @property
     def count(self) -> int:
-        return joblib.effective_n_jobs(self._jobs())
+        if time.monotonic() - self._counted[0] > _RECOUNT_SECONDS:
+            self._counted = time.monotonic(), joblib.effective_n_jobs(self._jobs())
+        return self._counted[1]
 
-    def map(
-        self, function: Callable[[Any, Any], Any], tasks: Sequence[Any], seconds: float = math.inf
-    ) -> list[Any]:
-        """Results in the tasks' order. A task that raises gives its exception as its result.
+    def repays(self, n_tasks: int, seconds: float) -> bool:
+        """Whether tasks that take so long in all are worth sending."""
+        is_quick = seconds < _CALL_SECONDS + _TASK_SECONDS * n_tasks and _dask_client() is None
+        return self.count > 1 and n_tasks > 0 and not is_quick
 
-        `seconds` is what all the tasks are expected to take. Quick ones are not worth sending.
+    def start(self) -> None:
+        """Have the workers import and load their data, while the coordinator does the same."""
+        for _ in range(self.count if self.count > 1 else 0):
+            self.submit(_idle, [None])
+
+    def submit(
+        self, function: Function, tasks: Sequence[Any], seconds: float = math.inf
+    ) -> Future[list[Any]]:
+        """Start tasks on one worker or, if that would not repay, run them here and now.
+
+        A task that raises gives its exception as its result.
         """
-        if not tasks:
-            return []
-        quick = seconds < _CALL_SECONDS + _TASK_SECONDS * len(tasks) and _dask_client() is None
-        if quick or self._jobs() == 1 or self.count == 1:
-            return _run(function, self.state, tasks)
-        n_batches = min(len(tasks), _BATCHES_PER_WORKER * self.count)
+        if not self.repays(len(tasks), seconds):
+            done: Future[list[Any]] = Future()
+            done.set_result(_run(function, self.state, tasks))
+            return done
         # Wall time, because the deadline crosses processes.
-        common = (function, self._ship(), time.time() + clock.remaining(), get_config())
-        with joblib.Parallel(self._jobs(), batch_size=1, pre_dispatch="all") as parallel:
-            batches = parallel(
-                joblib.delayed(_run_remote)(*common, tasks[i::n_batches]) for i in range(n_batches)
-            )
-        return [batches[i % n_batches][i // n_batches] for i in range(len(tasks))]
+        call = function, tasks, time.time() + clock.remaining(), get_config()
+        if (client := _dask_client()) is not None:
+            executor = client.get_executor(pure=False)
+            return executor.submit(_run_remote, self._ship(), cloudpickle.dumps(call))
+        if getattr(get_active_backend()[0], "uses_threads", False):
+            return _threads(self.count).submit(_run_until, self.state, *call)
+        parcel = self._ship(), cloudpickle.dumps(call)
+        try:
+            return _processes(self.count).submit(_run_remote, *parcel)
+        except BrokenExecutor:  # a worker has died, and has failed the tasks of its time
+            _processes.cache_clear()
+            return _processes(self.count).submit(_run_remote, *parcel)
+
+    def map(self, function: Function, tasks: Sequence[Any]) -> list[Any]:
+        """Results in the tasks' order."""
+        n = min(len(tasks), _BATCHES_PER_WORKER * self.count if self.count > 1 else 1)
+        try:
+            futures = [self.submit(function, tasks[i::n]) for i in range(n)]
+            batches = [future.result() for future in futures]
+        except KeyboardInterrupt:
+            self.abort()
+            raise
+        return [batches[i % n][i // n] for i in range(len(tasks))]
+
+    def abort(self) -> None:
+        """End the tasks of this machine's worker processes."""
+        if self._token and _dask_client() is None:
+            _processes(self.count).shutdown(kill_workers=True)
+            _processes.cache_clear()
 
     def _jobs(self) -> int | None:
         if self.n_jobs is not None or _dask_client() is None:
@@ -77,22 +122,41 @@ class Workers:
         if (client := _dask_client()) is not None:
             from nd_automl.model.dask_parcel import deliver
 
-            self._token = f"nd-automl-{uuid.uuid4().hex}"
-            weakref.finalize(self, deliver(client, self._token, parcel))
+            token = f"nd-automl-{uuid.uuid4().hex}"
+            weakref.finalize(self, deliver(client, token, parcel))
         else:
             folder = tempfile.mkdtemp(prefix="nd-automl-")
             weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
-            (file := Path(folder) / "data").write_bytes(parcel)
-            self._token = str(file)
-        _coordinators[self._token] = self
-        return self._token
+            Path(token := f"{folder}/data").write_bytes(parcel)
+        self._token = token
+        return token
+
+
+@functools.lru_cache(1)
+def _processes(count: int) -> Any:
+    # Ctrl-C reaches the workers too, but what follows it is the coordinator's choice.
+    return loky.ProcessPoolExecutor(
+        count,
+        timeout=_IDLE_SECONDS,
+        initializer=signal.signal,
+        initargs=(signal.SIGINT, signal.SIG_IGN),
+    )
+
+
+@functools.lru_cache(1)
+def _threads(count: int) -> Executor:
+    return ThreadPoolExecutor(count)
+
+
+def _idle(state: Any, task: None) -> None:
+    return None
 
 
 def _dask_client() -> Any:
     return getattr(get_active_backend()[0], "client", None)
 
 
-def _run(function: Callable[[Any, Any], Any], state: Any, tasks: Sequence[Any]) -> list[Any]:
+def _run(function: Function, state: Any, tasks: Sequence[Any]) -> list[Any]:
     results: list[Any] = []
     with clock.one_thread():
         for task in tasks:
@@ -103,26 +167,24 @@ def _run(function: Callable[[Any, Any], Any], state: Any, tasks: Sequence[Any]) 
     return results
 
 
-def _run_remote(
-    function: Callable[[Any, Any], Any],
-    token: str,
-    deadline: float,
-    config: dict[str, Any],
-    tasks: Sequence[Any],
+def _run_until(
+    state: Any, function: Function, tasks: Sequence[Any], deadline: float, config: dict[str, Any]
 ) -> list[Any]:
-    state = _coordinators[token].state if token in _coordinators else _resident.get(token)
-    if state is None:
+    with clock.limit(deadline - time.time()), config_context(**config):
+        return _run(function, state, tasks)
+
+
+def _run_remote(token: str, call: bytes) -> list[Any]:
+    if (state := _resident.get(token)) is None:
         if token.startswith("nd-automl-"):
             from nd_automl.model.dask_parcel import collect
 
             parcel = collect(token)
         else:
             parcel = Path(token).read_bytes()
-        build_state, learners = cloudpickle.loads(parcel)
+        build_state, learners = pickle.loads(parcel)
         catalogue.CATALOGUE.update(learners)
         for old in list(_resident)[: 1 - _KEPT]:
             _resident.pop(old, None)
         state = _resident[token] = build_state()
-    seconds = deadline - time.time() if math.isfinite(deadline) else math.inf
-    with clock.limit(seconds), config_context(**config):
-        return _run(function, state, tasks)
+    return _run_until(state, *pickle.loads(call))

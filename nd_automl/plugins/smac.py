@@ -3,13 +3,12 @@
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
+from optuna.trial import FixedTrial, create_trial
 
 from nd_automl.classifiers import NestedDichotomyClassifier
-from nd_automl.model import Recipe
 from nd_automl.search import NDObjective
+from nd_automl.search.candidate import Candidate
 from nd_automl.space import configuration_space
-from nd_automl.space.configuration import learner_of
 
 
 class NDProblem:
@@ -24,15 +23,13 @@ class NDProblem:
 
     def target(self, config: Mapping[str, Any], seed: int = 0) -> float:
         """Minus the cross-validated score. It is deterministic, so `seed` is unused."""
-        recipe, evaluator = self._recipe(config), self.objective.evaluator
-        return -float(
-            np.mean([evaluator.score(recipe, fold) for fold in range(len(evaluator.folds))])
-        )
+        return -self._trial(config).value
 
     def build(self, config: Mapping[str, Any]) -> NestedDichotomyClassifier:
         """The unfitted model that `target` scores."""
-        return self.objective.classifier(self._recipe(config))
+        return self.objective.build(self._trial(config))
 
-    def _recipe(self, config: Mapping[str, Any]) -> Recipe:
-        learner = learner_of(chosen := dict(config))
-        return Recipe.shared(self.objective.proposer.tree(chosen, learner), learner)
+    def _trial(self, config: Mapping[str, Any]) -> Any:
+        trial = FixedTrial({})
+        values = self.objective.evaluate(trial, Candidate.of(dict(config), self.objective.labels))
+        return create_trial(value=values[0], user_attrs=trial.user_attrs)

@@ -44,7 +44,7 @@ class DashboardCallback:
         # Labels stay literal inside a fence that is longer than any run of backticks in them.
         fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", body))])
         note = f"{fence}\n{body}\n{fence}\n"
-        if self.artifact_dir is not None and study.best_trial.number == trial.number:
+        if self.artifact_dir is not None and trial.number in [best.number for best in _best(study)]:
             artifact = self._upload(study, trial, drawing.svg(recipe.tree, labels, notes))
             note = f"![tree](/artifacts/{study._study_id}/{artifact})\n\n{note}"
         save_note(optuna.Trial(study, trial._trial_id), note)
@@ -57,3 +57,7 @@ class DashboardCallback:
             file = Path(folder) / f"trial-{trial.number}.svg"
             file.write_text(picture, encoding="utf-8")
             return upload_artifact(artifact_store=store, file_path=str(file), study_or_trial=study)
+
+
+def _best(study: optuna.Study) -> list[FrozenTrial]:
+    return study.best_trials if study.directions[1:] else [study.best_trial]

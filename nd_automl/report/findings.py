@@ -34,17 +34,25 @@ def test_scores(proba: np.ndarray, labels: list[Any], y: Any) -> dict[str, float
 
 
 def on_test_rows(model: Any, X: Any, y: Any, flat: Any = None) -> dict[str, Any]:
+    found = of_proba(model, model._leaf_proba(X), y)
+    if flat is not None:
+        name = flat.recipe_.nodes[0].family if hasattr(flat, "recipe_") else type(flat).__name__
+        found["flat"] = of_flat(flat.predict_proba(X), flat.classes_, y, name)
+    return found
+
+
+def of_flat(proba: np.ndarray, classes: np.ndarray, y: Any, name: str) -> dict[str, Any]:
+    return test_scores(proba.T, classes.tolist(), y) | {"learner": name}
+
+
+def of_proba(model: Any, proba: np.ndarray, y: Any) -> dict[str, Any]:
+    """From the probabilities of the model's leaves on test rows, shape (k, n)."""
     tree, labels = model.recipe_.tree, model.leaves_
-    proba, codes = model._leaf_proba(X), _codes(labels, y)
+    codes = _codes(labels, y)
     known = codes >= 0
     if not known.any():
         raise ValueError(f"No test label is one of the model's classes, {labels[:10]}.")
     found: dict[str, Any] = {"test": test_scores(proba, labels, y) | {"rows": len(codes)}}
-    if flat is not None:
-        found["flat"] = test_scores(flat.predict_proba(X).T, flat.classes_.tolist(), y)
-        found["flat"]["learner"] = (
-            flat.recipe_.nodes[0].family if hasattr(flat, "recipe_") else type(flat).__name__
-        )
     proba, codes = proba[:, known], codes[known]
     pairs, counts = np.unique([codes, proba.argmax(axis=0)], axis=1, return_counts=True)
     return found | {

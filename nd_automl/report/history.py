@@ -8,8 +8,8 @@ import optuna
 from optuna.importance import PedAnovaImportanceEvaluator, get_param_importances
 from optuna.trial import FrozenTrial, TrialState
 
-from nd_automl.search.storage import counts, quiet_optuna
 from nd_automl.space.configuration import is_structural
+from nd_automl.studies.storage import counts, quiet_optuna
 
 _ENOUGH_TRIALS = 6
 
@@ -28,7 +28,7 @@ def of_study(study: optuna.Study) -> dict[str, Any]:
                 "seconds": trial.user_attrs.get("seconds", 0),
                 "score": trial.value,
                 "source": trial.user_attrs["source"],
-                "learner": trial.user_attrs["learners"] if trial.params else None,
+                "learner": trial.user_attrs["learners"] if "learner" in trial.params else None,
             }
             for trial in trials
         ],

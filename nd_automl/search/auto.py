@@ -6,11 +6,14 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
+from nd_automl.budget.time import Budget
 from nd_automl.classifiers import NestedDichotomyClassifier
 from nd_automl.classifiers.readable import TreeClassifier
-from nd_automl.search.budget import Budget
+from nd_automl.learners.training import count_rows, take
+from nd_automl.model.dataset import check_features
 from nd_automl.search.lifecycle import Search
-from nd_automl.search.storage import Callback, SecretURL, hide_password
+from nd_automl.studies.mirror import Callback
+from nd_automl.studies.storage import SecretURL, hide_password
 
 _FROM_BEST = (
     "tree_", "recipe_", "classes_", "leaves_", "leaf_rows_", "node_scores_", "n_features_in_",
@@ -24,16 +27,20 @@ class AutoNDClassifier(TreeClassifier):
     Parameters
     ----------
     time_budget : seconds for all of `fit`, the refit included. None means no limit.
-    n_trials : finished trials of the main study. With no time limit, a seeded fit repeats exactly.
+    n_trials : finished trials of the main study. With a seed, the model is then the same for any
+        number of workers, unless the time limit cuts in.
     space : a preset's name, a ConfigSpace file or a `ConfigurationSpace`.
     node_learners : "blend" weighs a few learners at each node, "select" keeps one at each node,
         "shared" keeps one for all nodes, and "flat" blends only flat models, as a baseline.
     scoring : any scikit-learn scorer, or its name.
     cv : a number of folds or a splitter. None chooses by the rows and the budget.
-    sampler : an Optuna sampler for the main study. None means `TreeSampler`.
+    sampler : an Optuna sampler. A copy of it proposes every trial that is not an assembly. None
+        means `TreeSampler`.
+    pruner : an Optuna pruner for the main study, which sees the score after each fold. None means
+        `FoldPruner` or, with `n_trials`, no pruning.
     storage : an Optuna storage, a database URL or a journal file's path. A study of the same
         name there is continued.
-    callbacks : Optuna callbacks, called after each trial of the main study.
+    callbacks : Optuna callbacks, called after each trial of the main study. They may stop it.
     class_weight : "balanced", or weights by label.
     column_kinds : kinds by column name, where the guess is wrong, such as {"title": "text"}.
     n_jobs : processes that fit nodes. Under joblib's Dask backend, its workers do.
@@ -48,6 +55,8 @@ class AutoNDClassifier(TreeClassifier):
     study_ : a copy of the main study, in memory.
     node_studies_ : copies of the nodes' studies that this fit ran.
     interrupted_ : whether Ctrl-C ended the search early.
+    test_proba_, flat_test_proba_ : with `test`, its rows' probabilities by the best model and by
+        the best flat one, both fitted without those rows.
     """
 
     def __init__(
@@ -60,6 +69,7 @@ class AutoNDClassifier(TreeClassifier):
         scoring: Any = "neg_log_loss",
         cv: Any = None,
         sampler: Any = None,
+        pruner: Any = None,
         storage: Any = None,
         study_name: str = "nd-automl",
         callbacks: Sequence[Callback] | None = None,
@@ -76,6 +86,7 @@ class AutoNDClassifier(TreeClassifier):
         self.scoring = scoring
         self.cv = cv
         self.sampler = sampler
+        self.pruner = pruner
         self.storage = storage
         self.study_name = study_name
         self.callbacks = callbacks
@@ -85,21 +96,35 @@ class AutoNDClassifier(TreeClassifier):
         self.verbose = verbose
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        """Search, then refit the best model on all rows. Ctrl-C keeps the best so far."""
-        budget = Budget(self.time_budget, self.n_trials)
-        dataset = self._check_training(X, y, sample_weight, groups)
-        search = Search(self, dataset, budget, [len(dataset.problem.y)]).run()
-        return self.conclude(search, search.refit(search.best(), X, y, sample_weight, groups))
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, *, test: Any = None
+    ) -> Self:
+        """Search, then refit the best model on all rows. Ctrl-C keeps the best so far.
 
-    def conclude(self, search: Search, best: NestedDichotomyClassifier) -> Self:
-        """Become the result of a search, whose best model has been refitted."""
-        self._adopt(best)
+        `test` is a boolean mask of rows to keep out of the search, or a table of other rows.
+        They are predicted within the budget, into `test_proba_`.
+        """
+        for name in ("test_proba_", "flat_test_proba_"):
+            self.__dict__.pop(name, None)
+        budget = Budget(self.time_budget, self.n_trials)
+        whole = train = X, y, sample_weight, groups
+        if is_mask := np.ndim(test) == 1 and np.asarray(test).dtype == bool:
+            train, test = _held_out(whole, np.asarray(test))
+        search = Search(self, self._check_training(*train), budget)
+        refits = [len(search.dataset.problem.y)] * (1 if test is None else 2)
+        test_rows = 0 if test is None else count_rows(test)
+        search.run(refits + [refits[0] + test_rows] * is_mask, test_rows)
+
         self.study_ = search.study.copy()
         self.node_studies_ = [study.copy() for study in search.plan.node_studies]
         self.best_score_ = search.study.completed()[0].values[0]
         self.flat_estimator_ = search.build(search.best_flat())
         self.interrupted_ = search.interrupted
+        best = search.refit(search.best(), *train)
+        if test is not None:
+            self.test_proba_ = best.predict_proba(test)
+            self.flat_test_proba_ = search.refit(search.best_flat(), *train).predict_proba(test)
+        self._adopt(search.refit(search.best(), *whole) if is_mask else best)
         return self
 
     def _leaf_proba(self, X: Any) -> np.ndarray:
@@ -130,3 +155,19 @@ class AutoNDClassifier(TreeClassifier):
         if type(self.storage) is str and hide_password(self.storage) != self.storage:
             params["storage"] = SecretURL(self.storage)
         return params
+
+
+def _held_out(whole: tuple[Any, ...], mask: np.ndarray) -> tuple[tuple[Any, ...], Any]:
+    """The training part of X, y, the weights and the groups; and the test part of X."""
+    X, *others = whole
+    X, y = check_features(X), np.ravel(others[0])
+    if len(mask) != len(y) or not mask.any():
+        raise ValueError(f"The mask test must have {len(y)} values, and some must be true.")
+    if lost := set(y[mask].tolist()) - set(y[~mask].tolist()):
+        raise ValueError(f"test holds all rows of these classes: {sorted(map(str, lost))[:10]}.")
+    rows = np.flatnonzero(~mask)
+    rest = (
+        take(own if hasattr(own, "iloc") else np.asarray(own), rows) if np.ndim(own) else own
+        for own in others
+    )
+    return (take(X, rows), *rest), take(X, np.flatnonzero(mask))

@@ -1,41 +1,51 @@
 """The cross-validated objective: a trial chooses a tree, a learner and its settings."""
 
+import contextlib
+import statistics
+import time
 from collections import Counter
-from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import optuna
-from ConfigSpace import ConfigurationSpace
 
+from nd_automl.budget.costs import Costs
 from nd_automl.classifiers import NestedDichotomyClassifier
-from nd_automl.evaluation.evaluator import CACHE_BYTES, Evaluator
+from nd_automl.evaluation import Evaluator
+from nd_automl.evaluation.cache import CACHE_BYTES
 from nd_automl.evaluation.folds import resolve_folds, warn_of_rare_classes
 from nd_automl.evaluation.scoring import Scorer
-from nd_automl.heuristics import Heuristic, Task
-from nd_automl.heuristics.confusion import confusion_tree
-from nd_automl.learners import Learner, Training, clock
-from nd_automl.learners.nested import cheap_tree
+from nd_automl.learners import Learner
+from nd_automl.learners.training import take
 from nd_automl.model import Dataset, Recipe
 from nd_automl.model.dataset import warn_of_left_out
-from nd_automl.search import identity
-from nd_automl.space import bridge, configuration, load_space
-from nd_automl.space.files import choices
-from nd_automl.tree import NestedDichotomy, Tree
+from nd_automl.search.candidate import Candidate, suggest
+from nd_automl.search.policy.brief import Brief
+from nd_automl.search.policy.history import COST
+from nd_automl.search.policy.sampler import Exhausted
+from nd_automl.search.runner import Runner
+from nd_automl.search.trees import Trees
+from nd_automl.search.trial import Evaluation
+from nd_automl.space import load_space
+from nd_automl.studies import identity
+from nd_automl.tree import Tree
 
-_BLIND_TO_LEARNER = {"NDC", "ACND", "BHC", "CBND", "RandomTree"}
+PREDICT_MS = "predict_ms"
 _FAILURES_BEFORE_GIVING_UP = 25
-CHEAP = Learner("logistic")  # it takes the view that the cheap tree comes from
+_SEARCH_SECONDS = 5.0  # for each `TreeSearch`
+_TIMED_ROWS = 9
 
 
-class NDObjective:
+class NDObjective(Evaluation):
     """Pass this to `study.optimize`, in a study that maximises.
 
     Parameters
     ----------
     space : a preset's name, a ConfigSpace file or a `ConfigurationSpace`.
     cv : a number of shuffled, stratified folds, or any scikit-learn splitter.
-    scoring : any scikit-learn scorer, or its name.
+    scoring : any scikit-learn scorer or its name; or a list, for a study with a direction for
+        each. There "predict_ms", to minimise, is the time of `predict_proba` on one row.
     column_kinds : kinds by column name, where the guess is wrong, such as {"title": "text"}.
     n_jobs : processes that fit the nodes of a trial.
 
@@ -43,7 +53,7 @@ class NDObjective:
     ----------
     folds : the (training rows, validation rows) on which every trial is scored.
 
-    Every trial gets the user attributes `tree`, in Newick, `source`, `learners` and
+    Every completed trial gets the user attributes `tree`, in Newick, `source`, `learners` and
     `fold_scores`. A configuration that raises fails its trial, with the cause in `error`, and the
     study goes on.
     """
@@ -79,22 +89,39 @@ class NDObjective:
         warn_of_left_out(self.dataset)
         self.folds = resolve_folds(cv, self.dataset)
         warn_of_rare_classes(self.dataset, len(self.folds))
-        scorer = Scorer(scoring, self.dataset.classes)
-        self.evaluator = Evaluator(self.dataset.problem, self.folds, scorer, n_jobs, cache_bytes)
-        self.proposer = Proposer(self.evaluator, load_space(space), self.dataset.labels)
-        self._identity = identity.describe(self.dataset, scorer, self.proposer.space, self.folds)
+        self._is_list = isinstance(scoring, list | tuple)
+        wanted, classes = scoring if self._is_list else [scoring], self.dataset.classes
+        self._scorers = [None if own == PREDICT_MS else Scorer(own, classes) for own in wanted]
+        if not any(self._scorers):
+            raise ValueError(f"scoring needs a metric of the predictions, got {scoring!r}.")
+        # The evaluator keeps the validation rows themselves only for a scorer that may read them.
+        scorer = min(filter(None, self._scorers), key=lambda scorer: scorer.is_own)
+        evaluator = Evaluator(self.dataset.problem, self.folds, scorer, n_jobs, cache_bytes)
+        super().__init__(Trees(evaluator, Costs(evaluator), _SEARCH_SECONDS), self.dataset.labels)
+        self.reports = len(wanted) == 1
+        self._space = load_space(space)
+        metric = ", ".join(own.name if own else PREDICT_MS for own in self._scorers)
+        self._identity = identity.describe(self.dataset, metric, self._space, self.folds)
         self._outcomes: Counter[str] = Counter()
 
-    def __call__(self, trial: optuna.Trial) -> float:
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "brief"}
+
+    @cached_property
+    def brief(self) -> Brief:
+        return Brief.of(self._space, self.labels, self.trees.costs, self.trees.cheap())
+
+    def __call__(self, trial: optuna.Trial) -> Any:
         if isinstance(trial, optuna.Trial):
-            if (
-                begun := identity.earlier_space(trial.study, self.space, self._identity["space"])
-            ) is not None:
-                self.proposer.space, self._identity["space"] = begun, identity.of_space(begun)
-            identity.claim(trial.study, self._identity)
-        chosen = self.proposer.suggest(trial)
+            self._claim(trial.study)
         try:
-            score = self._score(trial, chosen)
+            candidate = Candidate.of(suggest(trial, self.brief), self.labels)
+        except Exhausted:
+            with contextlib.suppress(RuntimeError):  # outside `optimize`, there is no loop to stop
+                trial.study.stop()
+            raise
+        try:
+            values = self.evaluate(trial, candidate)
         except optuna.TrialPruned:
             raise
         except Exception as error:
@@ -103,9 +130,13 @@ class NDObjective:
             if self._outcomes["failed"] >= _FAILURES_BEFORE_GIVING_UP and not self._outcomes["ok"]:
                 raise
             optuna.logging.get_logger("optuna").warning("Trial %d: %r", trial.number, error)
-            return float("nan")  # Optuna fails this trial, and goes on
-        self._outcomes["ok"] += 1
-        return score
+            values = [float("nan")] * len(self._scorers)  # Optuna fails this trial, and goes on
+        else:
+            self._outcomes["ok"] += 1
+        return values if self._is_list else values[0]
+
+    def evaluate(self, trial: Any, candidate: Candidate) -> list[float]:
+        return Runner(self.evaluator).complete(self.steps(trial, candidate))
 
     def build(self, trial: Any) -> NestedDichotomyClassifier:
         """The unfitted model that a trial scored. Fit it with the weights and groups given here."""
@@ -124,86 +155,41 @@ class NDObjective:
             random_state=self.dataset.problem.seed,
         )
 
-    def _score(self, trial: optuna.Trial, chosen: dict[str, Any]) -> float:
-        learner = configuration.learner_of(chosen)
-        trial.set_user_attr("tree", self.proposer.newick(self.proposer.fallback_tree()))
-        recipe = Recipe.shared(self.proposer.tree(chosen, learner), learner)
-        trial.set_user_attr("tree", self.proposer.newick(recipe.tree))
-        if self.evaluator.workers.count > 1:
-            self.evaluator.prefetch([recipe.assignment], range(len(self.folds)))
-        scores = []
-        for fold in range(len(self.folds)):
-            scores.append(self.evaluator.score(recipe, fold))
-            trial.report(float(np.mean(scores)), fold)
-            if fold < len(self.folds) - 1 and trial.should_prune():
-                raise optuna.TrialPruned
-        if learner.flat:
-            recipe = replace(recipe, tree=confusion_tree(self.evaluator, learner))
-        self.proposer.record(trial, recipe, source_of(chosen), scores)
-        return float(np.mean(scores))
+    def conclude(
+        self, trial: Any, candidate: Candidate, learner: Learner, tree: Tree | None
+    ) -> list[float]:
+        evaluator = self.evaluator
+        recipe = Recipe.shared(tree or self.trees.of_confusions(learner), learner)
+        folds = [(evaluator.proba(recipe, i), held) for i, held in enumerate(evaluator.held)]
+        scores = {own: [own(*fold) for fold in folds] for own in self._scorers if own}
+        attrs = self.attrs(recipe, candidate.source, next(iter(scores.values())))
+        attrs[COST] = round(self.trees.costs.of_trial(learner, recipe.tree), 4)
+        for key, value in attrs.items():
+            trial.set_user_attr(key, value)
+        return [
+            float(np.mean(scores[own])) if own else self._predict_ms(recipe)
+            for own in self._scorers
+        ]
 
+    def _predict_ms(self, recipe: Recipe) -> float:
+        """Of the model that `build` gives, fitted on all rows."""
+        problem, times = self.dataset.problem, []
+        y = self.dataset.classes[problem.y]
+        model = self.classifier(recipe).fit(problem.X, y, groups=problem.groups)
+        for row in np.linspace(0, len(y) - 1, _TIMED_ROWS, dtype=int):
+            X, start = take(problem.X, [row]), time.perf_counter()
+            model.predict_proba(X)
+            times.append(time.perf_counter() - start)
+        return 1000 * statistics.median(times)
 
-def source_of(chosen: dict[str, Any]) -> str:
-    return (
-        chosen["scope"]
-        if chosen.get("scope") in configuration.MULTI_CLASS
-        else chosen.get("structure", "only tree")
-    )
-
-
-class Proposer:
-    """Turns a trial into a configuration and its tree, and writes what was scored onto it."""
-
-    def __init__(self, evaluator: Evaluator, space: ConfigurationSpace, labels: list[Any]) -> None:
-        self.evaluator = evaluator
-        self.space = space
-        self.labels = labels
-        self.training = Training(evaluator.problem)
-        self._trees: dict[Any, Tree] = {}
-
-    def suggest(self, trial: Any) -> dict[str, Any]:
-        chosen = bridge.suggest(
-            trial, self.space, wanted=lambda n: not configuration.is_structural(n)
-        )
-        k = len(self.labels)
-        if k == 2 or chosen.get("scope") in configuration.MULTI_CLASS:  # the tree changes nothing
-            return chosen
-        if k == 3 and configuration.ENCODING in choices(self.space, "structure"):
-            chosen["structure"] = configuration.ENCODING  # three trees need no heuristic
-        else:
-            # The learner's parameters are asked again, as conditions may span both halves.
-            chosen = bridge.suggest(trial, self.space, wanted=lambda n: not n.startswith("tree:"))
-        if chosen.get("structure") == configuration.ENCODING:
-            chosen |= configuration.suggest_code(trial, k)
-        return chosen
-
-    def tree(self, chosen: dict[str, Any], learner: Learner) -> Tree:
-        structure = configuration.structure_of(chosen, self.labels)
-        if isinstance(structure, NestedDichotomy):
-            return structure.to_splits(self.labels)
-        return self._build(structure, learner, chosen.get(configuration.SEED, 0))
-
-    def fallback_tree(self) -> Tree:
-        with clock.one_thread():
-            return cheap_tree(self.evaluator.prepare(CHEAP))
-
-    def newick(self, tree: Tree) -> str:
-        return str(NestedDichotomy.from_splits(tree, self.labels))
-
-    def record(self, trial: Any, recipe: Recipe, source: str, scores: list[float]) -> None:
-        stored = recipe.to_json(self.labels)
-        families = Counter(spec.family for spec in recipe.nodes)
-        trial.set_user_attr("tree", stored["tree"])
-        trial.set_user_attr("source", source)
-        trial.set_user_attr("learners", "; ".join(name for name, _ in families.most_common(5)))
-        trial.set_user_attr("fold_scores", scores)
-        trial.set_user_attr("recipe", stored)
-
-    def _build(self, heuristic: Heuristic, learner: Learner, seed: int) -> Tree:
-        blind = type(heuristic).__name__ in _BLIND_TO_LEARNER
-        key = (type(heuristic), tuple(vars(heuristic).items()), None if blind else learner, seed)
-        if key not in self._trees:
-            rng = np.random.default_rng(seed)
-            task = Task(self.training, learner, rng, shared=self.evaluator)
-            self._trees[key] = heuristic.tree_for(task)
-        return self._trees[key]
+    def _claim(self, study: optuna.Study) -> None:
+        wanted = ["maximize" if own else "minimize" for own in self._scorers]
+        if [direction.name.lower() for direction in study.directions] != wanted:
+            needs = f"directions={wanted}" if wanted[1:] else "direction='maximize'"
+            raise ValueError(f"Higher scores are better, so the study needs {needs}.")
+        if (
+            begun := identity.earlier_space(study, self.space, self._identity["space"])
+        ) is not None:
+            self._space = self.brief.space = begun
+            self._identity["space"] = identity.of_space(begun)
+        identity.claim(study, self._identity)

@@ -5,8 +5,8 @@ from typing import Any
 
 from tqdm import tqdm
 
-from nd_automl.search.budget import Budget
-from nd_automl.search.storage import MirroredStudy
+from nd_automl.budget.time import Budget
+from nd_automl.studies.mirror import MirroredStudy
 
 
 class Progress:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from ConfigSpace import Categorical, ConfigurationSpace, EqualsCondition
+from optuna.distributions import BaseDistribution, CategoricalDistribution, IntDistribution
 
 from nd_automl.classifiers import NestedDichotomyClassifier
 from nd_automl.heuristics import Heuristic, as_heuristic
@@ -14,7 +15,7 @@ from nd_automl.space.files import choices, load_space
 from nd_automl.tree import NestedDichotomy
 from nd_automl.tree.encoding import code_sizes
 
-ENCODING = "encoding"
+ENCODING, CONFUSION, SEARCH = "encoding", "confusion", "search"  # structures
 MULTI_CLASS = ("flat", "nested")  # the scopes whose one fit serves every node
 SEED = "structure:seed"
 LEAF = "tree:leaf_"
@@ -23,6 +24,15 @@ _MAX_CHOICES = 64  # beyond it an entry is an integer, as every trial stores its
 
 def is_structural(name: str) -> bool:
     return name.partition(":")[0] in ("structure", "tree")
+
+
+def scope_of(configuration: Mapping[str, Any]) -> str:
+    return str(configuration.get("scope", "binary"))
+
+
+def family_of(configuration: Mapping[str, Any]) -> tuple[Any, str]:
+    """Trials of one family differ only in their settings and tree."""
+    return configuration.get("learner"), scope_of(configuration)
 
 
 def learner_of(configuration: Mapping[str, Any], raw: bool = False) -> Learner:
@@ -63,11 +73,11 @@ def encoded(tree: NestedDichotomy) -> dict[str, Any]:
     return {"structure": ENCODING, **entries}
 
 
-def suggest_code(trial: Any, n_classes: int, prefix: str = "") -> dict[str, int]:
+def code_distributions(n_classes: int) -> dict[str, BaseDistribution]:
     return {
-        f"{LEAF}{leaf}": trial.suggest_categorical(f"{prefix}{LEAF}{leaf}", list(range(size)))
+        f"{LEAF}{leaf}": CategoricalDistribution(range(size))
         if size <= _MAX_CHOICES
-        else trial.suggest_int(f"{prefix}{LEAF}{leaf}", 0, size - 1)
+        else IntDistribution(0, size - 1)
         for leaf, size in enumerate(code_sizes(n_classes)[1:], start=2)
     }
 
@@ -79,7 +89,8 @@ def configuration_space(
 
     With no labels the tree comes from heuristics alone, and the space suits any dataset.
     """
-    loaded = _narrowed(load_space(space), "scope", *MULTI_CLASS)  # a host has its own flat models
+    # A host has its own flat models, and its own search.
+    loaded = _narrowed(_narrowed(load_space(space), "scope", *MULTI_CLASS), "structure", SEARCH)
     if labels is None or ENCODING not in choices(loaded, "structure"):
         return _narrowed(loaded, "structure", ENCODING)
     for leaf, size in enumerate(code_sizes(len(set(labels)))[1:], start=2):
@@ -95,7 +106,11 @@ def _narrowed(space: ConfigurationSpace, name: str, *unwanted: str) -> Configura
         return space
     data = space.to_serialized_dict()
     entry = next(item for item in data["hyperparameters"] if item["name"] == name)
-    entry.update(choices=kept, default_value=kept[0], weights=None)
+    weights = entry["weights"] and [entry["weights"][entry["choices"].index(c)] for c in kept]
+    default = entry["default_value"] if entry["default_value"] in kept else kept[0]
+    entry.update(
+        choices=kept, default_value=default, weights=weights if any(weights or ()) else None
+    )
     idle = [
         c
         for c in data["conditions"]

@@ -40,7 +40,11 @@ def register_learner(
     if view not in VIEWS:
         raise ValueError(f"view must be one of {VIEWS}, got {view!r}.")
     CATALOGUE[name] = Kind(
-        None, scaling if view == "dense" else "none", view, factory=factory, space=space
+        None,
+        scaling=scaling if view == "dense" else "none",
+        view=view,
+        factory=factory,
+        space=space,
     )
 
 

@@ -12,7 +12,6 @@ from ConfigSpace import ConfigurationSpace
 from scipy import sparse
 
 from nd_automl.columns import kinds, values
-from nd_automl.evaluation.scoring import Scorer
 from nd_automl.learners.folds import Fold
 from nd_automl.model import Dataset
 from nd_automl.space.files import as_in_format_1
@@ -22,7 +21,7 @@ _KINDS = "column kinds"  # format 1 did not store them
 
 
 def describe(
-    dataset: Dataset, scorer: Scorer, space: ConfigurationSpace, folds: list[Fold] | None
+    dataset: Dataset, metric: str, space: ConfigurationSpace, folds: list[Fold] | None
 ) -> dict[str, str]:
     problem = dataset.problem
     return {
@@ -31,10 +30,14 @@ def describe(
         "labels": _digest([problem.y, str([str(label) for label in dataset.labels])]),
         "weights": _digest([problem.weights]),
         "groups": _digest([problem.groups]),
-        "metric": scorer.name,
+        "metric": metric,
         "space": of_space(space),
         "folds": _digest(rows for fold in folds or [] for rows in fold),
     }
+
+
+def of_rows(X: Any, y: np.ndarray) -> str:
+    return _digest([*_arrays(X, None), json.dumps([*map(str, y)])])
 
 
 def of_space(space: ConfigurationSpace) -> str:
@@ -54,8 +57,6 @@ def earlier_space(study: optuna.Study, space: Any, digest: str) -> Configuration
 
 def claim(study: optuna.Study, identity: dict[str, str]) -> None:
     """Mark a new study as this problem's, or check that an old one is."""
-    if study.directions != [optuna.study.StudyDirection.MAXIMIZE]:
-        raise ValueError("Higher scores are better, so the study needs direction='maximize'.")
     if (stored := study.user_attrs.get(KEY)) is None:
         study.set_user_attr(KEY, identity)
         return

@@ -11,6 +11,7 @@ from nd_automl.learners.specs import MARGIN_LIMIT, Learner, Pool, Source
 from nd_automl.tree.splits import Split, sides
 
 PINNED = 1e9  # a pull that holds a weight at its prior
+NEGLIGIBLE = 0.03  # a term with less of the weight than this is not worth its refit
 _RIVALS = 48
 _FREE = -30.0  # the lower bound of a bias
 

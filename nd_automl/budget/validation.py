@@ -1,68 +1,19 @@
-"""How much of the time, or of the trials, is used; and how many rows a search can afford."""
-
-import math
-import time
-from dataclasses import dataclass, field
+"""The rows and folds that a budget can afford."""
 
 import numpy as np
 from scipy import sparse
 
+from nd_automl.budget.time import UNTIMED_SECONDS
 from nd_automl.columns import kinds, values
 from nd_automl.learners.folds import Fold, make_folds
 from nd_automl.learners.training import Problem, subsample
 
-_TRIALS_PER_SECOND = 4  # beyond this, small data only overfits its folds
-_UNTIMED_SECONDS = 600.0  # sizes the rows and fits of a search that has no time limit
 _MAX_CELLS = 5_000_000
 _FOLD_CELLS = 40_000_000  # rows times columns in all folds, each of which keeps its own views
 _CELLS_PER_LETTER = 0.5  # what text costs beside numbers
 _PROBA_PER_SECOND = 40_000  # validation rows times classes, which every trial calibrates and scores
 _MAX_PROBA = 2_500_000  # so that the cache holds those of 25 trials
 _FEWEST_HELD = 300
-
-
-@dataclass
-class Budget:
-    seconds: float | None
-    n_trials: int | None
-    start: float = field(default_factory=time.monotonic)
-    spent_before: float = 0.0  # by earlier sittings of a resumed study
-    reserve: float = 0.0  # kept for the refit
-
-    def __post_init__(self) -> None:
-        if self.seconds is None and self.n_trials is None:
-            raise ValueError("Give a time_budget, n_trials, or both.")
-        if self.seconds is not None and not 0 < self.seconds < math.inf:
-            raise ValueError(f"time_budget must be a positive number of seconds: {self.seconds}.")
-        if self.n_trials is not None and self.n_trials < 1:
-            raise ValueError(f"n_trials must be at least 1, got {self.n_trials}.")
-
-    @property
-    def scale(self) -> float:
-        """The seconds that plans are sized for."""
-        return self.seconds or _UNTIMED_SECONDS
-
-    @property
-    def most_trials(self) -> int:
-        return self.n_trials or round(30 + _TRIALS_PER_SECOND * self.scale)
-
-    @property
-    def elapsed(self) -> float:
-        return self.spent_before + time.monotonic() - self.start
-
-    @property
-    def for_first_model(self) -> float:
-        """Seconds in which one trial must finish, if its refit is to end within the grace too."""
-        if self.seconds is None:
-            return math.inf
-        return 0.7 * (1.1 * self.seconds + 2) - (self.elapsed - self.spent_before)
-
-    def left(self, until: float = 1.0) -> float:
-        """Seconds until this share of the searching time is over."""
-        if self.seconds is None:
-            return math.inf
-        end = self.spent_before + until * (self.seconds - self.spent_before - self.reserve)
-        return end - self.elapsed
 
 
 def _width(problem: Problem) -> float:
@@ -91,7 +42,7 @@ def default_folds(problem: Problem, seconds: float) -> list[Fold]:
         held = np.sort(np.random.default_rng(problem.seed).choice(held, most, replace=False))
         spare = np.setdiff1d(np.arange(n), held) if problem.groups is None else folds[0][0]
         return [(spare, held)]
-    if n <= min(10 * seconds, 500) and seconds < _UNTIMED_SECONDS:
+    if n <= min(10 * seconds, 500) and seconds < UNTIMED_SECONDS:
         folds += make_folds(problem.y, problem.groups, 5, problem.seed + 1)
         return folds[:room]
     # Each fold encodes its texts again, and their fits are dear.

@@ -1,18 +1,20 @@
-"""How long a fit will take: a formula for each learner, corrected by what this machine shows."""
+"""How long a fit will take: the learner's own formula, corrected by what this machine shows."""
 
+from collections.abc import Sequence
 from statistics import median
 
 import numpy as np
 
+from nd_automl.evaluation import Evaluator
 from nd_automl.learners import Learner
 from nd_automl.learners.catalogue import kind_of
 from nd_automl.learners.kind import Size
 from nd_automl.learners.views.choice import view_name, view_shape
 from nd_automl.learners.views.layouts import Layout
+from nd_automl.model.recipe import Fit, fits_needed
 from nd_automl.tree.splits import Split, members
 
-Fit = tuple[Learner, Split | None]
-
+USUAL_VIEW = Learner("logistic")  # it takes the view that the cheap tree comes from
 _USUAL = 2.0  # the formulas are for the best case, and an untried learner is taken at this multiple
 _NODE_SECONDS = 5e-4  # to calibrate and record one node of a binary trial
 _SCREENED_WIDTH = 30  # about what a test of significance leaves
@@ -20,10 +22,12 @@ _PATHS = 4  # the nodes at one depth that a nested model asks about a row
 
 
 class Costs:
-    def __init__(self, layout: Layout, counts: np.ndarray, learn: bool) -> None:
-        """`counts` holds the rows of each class."""
-        self.layout = layout
-        self.shares = counts / counts.sum()
+    def __init__(self, evaluator: Evaluator, learn: bool = False) -> None:
+        self.layout = Layout.of(evaluator.prepare(USUAL_VIEW))
+        problem = evaluator.problem
+        self.shares = np.bincount(problem.y, minlength=problem.n_classes) / len(problem.y)
+        self.n_folds = len(evaluator.folds)
+        self.n_train, self.n_held = map(len, evaluator.folds[0])
         self.learn = learn  # off where the trials must not depend on the clock
         self._ratios: dict[str, list[float]] = {}
         self._split_shares: dict[Split, float] = {}
@@ -35,27 +39,26 @@ class Costs:
             _NODE_SECONDS * (len(fits) - 1) if m and fits else 0
         )
 
+    def of_trial(self, learner: Learner, splits: Sequence[Split]) -> float:
+        """To cross-validate a learner at these nodes, on one core."""
+        fits = fits_needed(dict.fromkeys(splits, learner))
+        return self.n_folds * self.seconds(fits, self.n_train, self.n_held)
+
+    def node_seconds(self, learner: Learner, n: float, m: float) -> float:
+        return _NODE_SECONDS + self._one(learner, n, m, 2) * self._correction(learner)
+
     def growing(self, learner: Learner) -> float:
         """The seconds to find a nested learner's trees. A fold's are shared by all its trials."""
         return learner.n_trees * len(self.shares) ** 2 * 6e-8
 
-    def observe(self, fits: list[Fit], n: float, m: float, seconds: float) -> None:
+    def observe(self, fits: list[Fit], seconds: float) -> None:
+        """What these fits took on one fold."""
         if self.learn and fits:
-            rough = sum(self._rough(fit, n, m) for fit in fits)
+            rough = sum(self._rough(fit, self.n_train, self.n_held) for fit in fits)
             self._ratios.setdefault(fits[0][0].family, []).append(seconds / rough)
 
     def knows(self, learner: Learner) -> bool:
         return not self.learn or learner.family in self._ratios
-
-    def affordable_rows(self, fits: list[Fit], n: float, m: float, seconds: float) -> float:
-        """The most rows that each of one learner's fits may take, if all are to last `seconds`."""
-        rows = n
-        while rows > 50:
-            capped = fits[0][0].with_settings(max_rows=rows)
-            if self.seconds([(capped, split) for _, split in fits], n, m) <= seconds:
-                break
-            rows = int(rows * 0.8)
-        return rows
 
     def _rough(self, fit: Fit, n: float, m: float) -> float:
         learner, split = fit

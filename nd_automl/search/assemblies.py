@@ -1,0 +1,100 @@
+"""Which of the trials' learners go into a pool, a selection or a blend."""
+
+from collections.abc import Callable
+
+from nd_automl.budget.refit import Refit
+from nd_automl.learners import Pool
+from nd_automl.learners.specs import Source
+from nd_automl.model import Recipe
+from nd_automl.search.main_study import MainStudy, Result
+from nd_automl.search.node_studies import Judge
+from nd_automl.space.configuration import CONFUSION
+from nd_automl.space.files import choices
+from nd_automl.stacking import nodes, pools
+from nd_automl.tree import Split, Tree
+
+Tune = Callable[[Recipe, Judge], Callable[[Split], list[Source]]]
+"""Runs the node studies on a model, and gives each node's learners, best first."""
+
+_POOL_CELLS = 20_000_000  # members times rows times classes, in a minute's search
+_PER_NODE = 3  # of the binary learners, and of the pool's members, that each node weighs
+_SECONDS_PER_NODE, _SECONDS_PER_CELL = 4e-3, 6e-7  # to assemble and score a model node by node
+
+
+class Assemblies:
+    def __init__(self, main: MainStudy, refit: Refit) -> None:
+        self.main, self.oof, self.refit = main, main.oof, refit
+        self.pool: Pool | None = None
+        self.seconds = len(main.labels) * (_SECONDS_PER_NODE + len(self.oof.y) * _SECONDS_PER_CELL)
+
+    def pooled(self, nested: bool) -> Recipe | None:
+        """The pool of the flat learners, which is the baseline; or of those and the nested ones."""
+        main = self.main
+        results = [r for r in main.best(flat=True, count=2) if nested or not r.learner.n_trees]
+        if not any(bool(result.learner.n_trees) == nested for result in results):
+            return None
+        cells = _POOL_CELLS * min(1, main.budget.scale / 60)
+        most = max(3, int(cells) // (len(self.oof.y) * len(main.labels)))
+        members = self._refittable(results)[:most]
+        self.pool = pools.pool(self.oof, [result.tempered for result in members])
+        return Recipe.shared(self._tree_of(self.pool), self.pool) if results[1:] else None
+
+    def select(self, tune: Tune) -> Recipe:
+        best = self.main.best()[0]
+        shared = Recipe.shared(self._tree(), best.tempered) if best.learner.flat else best.recipe
+        flat: list[Source] = [result.tempered for result in self.main.best(flat=True)[:5]]
+        common = flat + self._binary_on(shared.tree)
+        tuned = tune(shared, lambda node, _, source: nodes.alone(node, source))
+        return nodes.select(self.oof, shared, {s: common + tuned(s) for s in shared.tree})
+
+    def blend(self, tune: Tune) -> Recipe:
+        tree = self._tree()
+        sources = self._binary_on(tree) or [self.main.best()[0].learner]
+        if self.pool is not None:
+            heaviest = sorted(self.pool.terms, key=lambda term: -term[1])[:_PER_NODE]
+            sources = [*dict.fromkeys([self.pool, *sources, *(own for own, _ in heaviest)])]
+        base = nodes.blend(self.oof, tree, sources[0], sources[1:])
+        tuned = tune(base, nodes.joined)
+        full = nodes.with_specialists(self.oof, base, {split: tuned(split) for split in tree})
+        return full if self.pool is None else nodes.halfway_to(full, self.pool)
+
+    def likely(self) -> list[Recipe]:
+        """The models whose fits the winner will probably need."""
+        best = self.main.best()[: 5 if self.main.brief.pools else 1]
+        if self.pool is not None:
+            binary = [result.recipe for result in self.main.best(flat=False)[:1]]
+            return [Recipe.shared(best[0].recipe.tree, self.pool), *binary]
+        return [r.recipe for r in best if r.loss < 2 * best[0].loss + 5 / len(self.oof.y)]
+
+    def _refittable(self, results: list[Result]) -> list[Result]:
+        """The first, and those that there is time to refit with it."""
+        kept = results[:1]
+        for result in results[1:]:
+            if self.refit.has_time_for([(own.learner, None) for own in (*kept, result)]):
+                kept.append(result)
+        return kept
+
+    def _tree_of(self, pool: Pool) -> Tree:
+        if CONFUSION in choices(self.main.brief.space, "structure"):
+            return self.main.trees.of_confusions(pool)
+        return self.main.best()[0].recipe.tree
+
+    def _tree(self) -> Tree:
+        binary = self.main.best(flat=False)
+        if not binary and self.pool is not None:
+            return self._tree_of(self.pool)
+        return (binary or self.main.best())[0].recipe.tree
+
+    def _binary_on(self, tree: Tree) -> list[Source]:
+        """The best binary learners, where their fits on this tree are at hand or affordable."""
+        main, begun = self.main, {}
+        for result in main.best(flat=False)[:_PER_NODE]:
+            lacking = [split for split in tree if split not in result.recipe.tree]
+            if main.sizer.seconds(result.learner, lacking) <= max(0, main.budget.left() / 4):
+                fits = dict.fromkeys(tree, result.learner)
+                begun[result.learner] = main.evaluator.begin(dict(fits), self.oof.folds)
+        return [
+            learner
+            for learner, batches in begun.items()
+            if not any(isinstance(v, Exception) for b in batches for v in b.result().values())
+        ]

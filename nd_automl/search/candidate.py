@@ -1,0 +1,77 @@
+"""From a trial to a candidate: the learner and the tree that its parameters stand for."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+from nd_automl.heuristics import Heuristic
+from nd_automl.learners import Learner
+from nd_automl.search.policy.brief import Brief, briefing
+from nd_automl.space import bridge, configuration
+from nd_automl.space.bridge import Configuration
+from nd_automl.space.configuration import CONFUSION, ENCODING, is_structural, scope_of
+from nd_automl.space.files import choices
+from nd_automl.tree import NestedDichotomy, Tree
+
+
+@dataclass(frozen=True)
+class Candidate:
+    learner: Learner
+    structure: Tree | Heuristic
+    seed: int  # the heuristic's
+    source: str  # for people: a multi-class scope, or else the structure's name
+
+    @classmethod
+    def of(cls, chosen: Mapping[str, Any], labels: list[Any], raw: bool = False) -> Self:
+        learner = configuration.learner_of(chosen, raw)
+        structure = configuration.structure_of(chosen, labels)
+        return cls(
+            learner,
+            structure.to_splits(labels) if isinstance(structure, NestedDichotomy) else structure,
+            int(chosen.get(configuration.SEED, 0)),
+            scope_of(chosen) if learner.flat else chosen.get("structure", "only tree"),
+        )
+
+
+def suggest(trial: Any, brief: Brief) -> Configuration:
+    """The trial's configuration. The sampler is not asked for what can make no difference."""
+    space, k, structures = brief.space, len(brief.labels), choices(brief.space, "structure")
+    enqueued = bridge.enqueued(trial)
+    code = _enqueued_tree(enqueued, brief)
+    imposed = {"scope": brief.scopes[0]} if len(brief.scopes) == 1 else {}
+    if code and "binary" in brief.scopes:  # only then does the tree change the model
+        imposed["scope"] = "binary"
+    fixed = {name: value for name, value in enqueued.items() if name != "tree"}
+    with briefing(brief, imposed | fixed | code):
+        chosen = bridge.suggest(trial, space, "", lambda n: not is_structural(n), imposed)
+        if k == 2:
+            return chosen
+        if code or (k == 3 and ENCODING in structures):  # three trees need no heuristic
+            imposed["structure"] = ENCODING
+        if not code and scope_of(chosen) != "binary" and CONFUSION in structures:
+            imposed["structure"] = CONFUSION
+        if not code or (ENCODING in structures and "structure" not in enqueued):
+            # The learner's parameters are asked again, as conditions may span both halves.
+            chosen = bridge.suggest(trial, space, "", lambda n: not n.startswith("tree:"), imposed)
+        chosen = {"structure": _usual(brief, chosen)} | chosen | code
+        if chosen["structure"] == ENCODING:
+            for name, distribution in configuration.code_distributions(k).items():
+                chosen[name] = bridge.choose(
+                    trial, name, distribution, code.get(name, 0), bool(code)
+                )
+    return chosen
+
+
+def _usual(brief: Brief, chosen: Configuration) -> str:
+    """The structure of a trial for which the space's conditions choose none."""
+    if scope_of(chosen) != "binary" and CONFUSION in choices(brief.space, "structure"):
+        return CONFUSION
+    return str(brief.space["structure"].default_value)
+
+
+def _enqueued_tree(enqueued: Mapping[str, Any], brief: Brief) -> Configuration:
+    tree = enqueued.get("tree", enqueued.get("structure"))
+    if tree is None or ("tree" not in enqueued and not str(tree).lstrip().startswith("(")):
+        return {}
+    splits = NestedDichotomy.parse(str(tree)).to_splits(brief.labels)
+    return configuration.encoded(NestedDichotomy.from_splits(splits, brief.labels))

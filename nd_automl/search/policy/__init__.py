@@ -1,0 +1,1 @@
+"""What to try and what to drop, as an ordinary Optuna sampler and pruner."""

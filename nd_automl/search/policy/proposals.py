@@ -1,0 +1,175 @@
+"""What to try next: the opening; then small steps, moves of the tree, and TPE's guesses."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from nd_automl.learners.catalogue import kind_of
+from nd_automl.search.policy import rules, starts
+from nd_automl.search.policy.brief import Brief
+from nd_automl.search.policy.history import Entry, History
+from nd_automl.search.policy.portfolio import Portfolio
+from nd_automl.space import bridge, priors
+from nd_automl.space.bridge import Configuration
+from nd_automl.space.configuration import (
+    ENCODING,
+    SEARCH,
+    encoded,
+    family_of,
+    is_structural,
+    scope_of,
+)
+from nd_automl.space.files import choices
+from nd_automl.tree import NestedDichotomy, encoding, moves
+
+
+@dataclass
+class Proposals:
+    """One trial's candidates. The first that is allowed, new and affordable is the trial."""
+
+    brief: Brief
+    portfolio: Portfolio
+    history: History
+    rng: np.random.Generator
+    guess: Callable[[Any], Any]  # TPE's value for a hyperparameter
+    move_share: float
+    front: list[Entry]  # the Pareto front, in a study of several objectives
+
+    def first(self, fixed: Configuration) -> Configuration | None:
+        brief, structures = self.brief, choices(self.brief.space, "structure")
+        for proposal, share in self._all():
+            given, tree = proposal | fixed, proposal.get("tree")
+            if self.history.has(Entry.of(brief, given), tree):  # most are, and this test is quick
+                continue
+            chosen = starts.complete(brief.space, given, structural=True)
+            if len(brief.labels) == 3 and ENCODING in structures and "structure" not in fixed:
+                chosen["structure"] = ENCODING
+            if chosen.get("structure") == ENCODING:
+                code = encoded(self._random_tree()) if "tree:leaf_2" not in given else {}
+                chosen |= {n: v for n, v in (code | given).items() if n.startswith("tree:")}
+            is_allowed = scope_of(chosen) in self.portfolio.scopes and starts.prior(
+                brief.space, chosen
+            )
+            is_new = not self.history.has(Entry.of(brief, chosen), tree)
+            if is_new and (
+                fixed.keys() - {"scope"} or (is_allowed and brief.affords(chosen, share))
+            ):
+                return chosen
+        return None
+
+    def _all(self) -> Iterator[tuple[Configuration, float]]:
+        """Each with the share of a trial's usual time that it may take."""
+        brief, history, rng = self.brief, self.history, self.rng
+        progress = brief.progress() if brief.progress else 0.0
+        has_trees = "binary" in self.portfolio.scopes and len(brief.labels) > 2
+        is_late = has_trees and progress >= rules.TREES_FROM
+        pause, resume = rules.TUNING_BEFORE_DEAR_STARTS
+        is_crowded = brief.is_plain and len(brief.labels) >= rules.MANY_CLASSES
+        if brief.openers:
+            yield from ((start, 1) for start in brief.openers)
+        elif not (is_late or (is_crowded and pause < progress < resume)) or not history.leaders:
+            yield from ((start, 1) for start in self.portfolio.opening(history))
+
+        binary_leads = any(leader.is_binary for leader in history.best()[:1])
+        # With no end in sight, the trees get some of the trials all along.
+        usual = self.move_share * (1 if binary_leads else 0 if brief.progress else rules.EXPLORING)
+        for attempt in range(rules.TRIES):
+            wants_tree = has_trees and history.leaders and (is_late or rng.random() < usual)
+            if wants_tree and (proposal := self._on_another_tree(attempt)):
+                yield proposal, 1
+            if history.leaders and rng.random() >= rules.EXPLORING:
+                yield self._step(), 1
+            else:
+                guess = self._guess(self.guess if attempt < 2 else self._draw)
+                strong = [leader.params["learner"] for leader in history.best()[: rules.STRONG]]
+                yield guess, 1 if guess["learner"] in strong else rules.GUESS_TIME
+
+    def _step(self) -> Configuration:
+        """From the leader that has earned time: by a low loss, for the time that it has had."""
+        brief, history, rng = self.brief, self.history, self.rng
+        greed = rules.GREED_IF_MIXED if brief.is_mixed else rules.GREED
+
+        def claim(leader: Entry) -> float:
+            merit = ((history.least_loss + 1) / (history.loss(leader.family) + 1)) ** greed
+            own: Configuration = {
+                n: leader.params[n] for n in ("learner", "scope") if n in leader.params
+            }
+            effort = history.effort[leader.family] + rules.HEAD_START * brief.seconds
+            return starts.prior(brief.space, own) * merit / effort * rng.uniform(0.5, 1)
+
+        # A claim that cannot be met must not win every attempt.
+        leaders = [leader for leader in history.best() if rng.random() < 0.8] or history.best()
+        leader = (
+            self.front[rng.integers(len(self.front))] if self.front else max(leaders, key=claim)
+        )
+        return starts.step_from(brief.space, leader.params, rng) | self._tree_of(leader)
+
+    def _on_another_tree(self, attempt: int) -> Configuration | None:
+        """The strong multi-class learners node by node; then a search and moves for the best."""
+        history, space = self.history, self.brief.space
+        best = history.best()[0]
+
+        def hope(leader: Entry) -> float:
+            gain = rules.PAIRWISE_GAIN if kind_of(leader.params["learner"]).pairwise else 1
+            return gain * history.loss(leader.family)
+
+        for leader in sorted(history.best(binary=False), key=hope)[: rules.STRONG]:
+            binary = starts.complete(space, leader.params | {"scope": "binary"})
+            on_tree = binary | self._tree_of(best, binary=True)
+            is_dear = history.effort[family_of(binary)] > rules.DEAR * self.brief.seconds
+            is_new = not history.has_settings(Entry.of(self.brief, binary))
+            if is_new and not is_dear and self.brief.affords(on_tree, 1):
+                return on_tree
+        if not (leaders := history.best(binary=True)):
+            return None
+        settings = starts.complete(space, leaders[0].params)
+        searched = [e.family for e in history.entries if e.params.get("structure") == SEARCH]
+        is_due = not attempt and leaders[0].family not in searched
+        # It is for weak nodes that the tree matters, and theirs are the quick ones.
+        if is_due and SEARCH in choices(space, "structure") and kind_of(settings["learner"]).solver:
+            return settings | {"structure": SEARCH}
+        if ENCODING not in choices(space, "structure") or "tree" not in leaders[0].attrs:
+            return None
+        tree = NestedDichotomy.parse(leaders[0].attrs["tree"])
+        shape = tree.to_splits(tree.labels)
+        for _ in range(1 + attempt // 10):  # further, once the neighbours are used up
+            shape = moves.random_neighbour(shape, self.rng)
+        moved = NestedDichotomy.from_splits(shape, tree.labels)
+        return settings | encoded(moved) | {"tree": str(moved)}
+
+    def _guess(self, value_of: Callable[[Any], Any]) -> Configuration:
+        """Any learner and settings; mostly on the best tree, where there is one."""
+        leaders = self.history.best(binary=True) or self.history.best()
+        tree = self._tree_of(leaders[0], binary=True) if leaders else {}
+        keeps_tree = tree and self.rng.random() >= rules.EXPLORING
+
+        def choose(parameter: Any) -> Any:
+            if parameter.name == "scope" and len(self.portfolio.scopes) < parameter.size:
+                return self.portfolio.scopes[self.rng.integers(len(self.portfolio.scopes))]
+            is_drawn = priors.has_prior(parameter) or is_structural(parameter.name)
+            return (self._draw if is_drawn else value_of)(parameter)
+
+        chosen = bridge.walk(self.brief.space, choose, lambda name: not is_structural(name))
+        if keeps_tree or scope_of(chosen) != "binary":
+            return chosen | (tree if scope_of(chosen) == "binary" else {})
+        return bridge.walk(
+            self.brief.space, lambda p: chosen[p.name] if p.name in chosen else choose(p), bool
+        )
+
+    def _draw(self, parameter: Any) -> Any:
+        return parameter.sample_value(seed=np.random.RandomState(self.rng.integers(2**31)))
+
+    def _tree_of(self, leader: Entry, binary: bool = False) -> Configuration:
+        """The parameters that give a binary trial this one's tree."""
+        if not (binary or leader.is_binary) or len(self.brief.labels) == 2:
+            return {}
+        if ENCODING in choices(self.brief.space, "structure") and "tree" in leader.attrs:
+            tree = leader.attrs["tree"]
+            return encoded(NestedDichotomy.parse(tree)) | {"tree": tree}
+        return {name: value for name, value in leader.params.items() if is_structural(name)}
+
+    def _random_tree(self) -> NestedDichotomy:
+        labels = self.brief.labels
+        return NestedDichotomy.decode(encoding.random_code(len(labels), self.rng), labels)

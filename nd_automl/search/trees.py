@@ -1,0 +1,90 @@
+"""The trees of a study's candidates. Each is made once, by a worker."""
+
+from collections.abc import Generator
+from concurrent.futures import Future
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from sklearn import clone
+
+from nd_automl.budget.costs import Costs
+from nd_automl.evaluation import Evaluator
+from nd_automl.evaluation.folds import FoldData
+from nd_automl.heuristics import Confusion, Heuristic, Task, TreeSearch
+from nd_automl.heuristics.confusion import confusion_tree
+from nd_automl.learners import Learner, clock
+from nd_automl.learners.catalogue import kind_of
+from nd_automl.learners.nested import cheap_tree
+from nd_automl.learners.specs import Source
+from nd_automl.search.candidate import Candidate
+from nd_automl.search.runner import Wait, values_of
+from nd_automl.tree import Tree
+
+STAND_IN = Learner("lda")  # for a learner whose own nodes are too dear to choose a tree with
+_ROWS_TO_CONFUSE = 3  # validation rows for each class, below which their confusions are noise
+_ROWS_PER_NODE = 0.4  # the share of all rows in a node that the tree search tries
+_MOST_FITS = 3000
+
+
+def _grow(data: FoldData, task: tuple[Heuristic, Learner, int]) -> Tree:
+    heuristic, learner, seed = task
+    return heuristic.tree_for(Task(data.whole, learner, np.random.default_rng(seed), n_jobs=1))
+
+
+class Trees:
+    def __init__(self, evaluator: Evaluator, costs: Costs, search_seconds: float) -> None:
+        """`TreeSearch` gets as many fits as `costs` expects to take `search_seconds`."""
+        self.evaluator = evaluator
+        self.costs = costs
+        self.search_seconds = search_seconds
+        self._grown: dict[Any, Future[list[Any]]] = {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_grown": {}}
+
+    def cheap(self) -> Tree:
+        """A plausible tree that needs no trial."""
+        with clock.one_thread():
+            return cheap_tree(self.evaluator.workers.state[0][0])
+
+    def of_confusions(self, source: Source) -> Tree:
+        rows = sum(len(held.y) for held in self.evaluator.held)
+        is_noise = rows < _ROWS_TO_CONFUSE * self.evaluator.problem.n_classes
+        return self.cheap() if is_noise else confusion_tree(self.evaluator, source)
+
+    def grow(self, candidate: Candidate, learner: Learner) -> Generator[Wait, None, Tree | None]:
+        """None stands for a multi-class learner's confusions, which come with its fits."""
+        heuristic, evaluator = candidate.structure, self.evaluator
+        if not isinstance(heuristic, Heuristic):
+            return heuristic
+        if evaluator.problem.n_classes == 2:
+            return ((1, 2),)
+        if isinstance(heuristic, Confusion):
+            if learner.flat:
+                return None
+            flat = replace(learner, flat=True, raw=True)
+            batches = evaluator.cache.begin((flat, None, i) for i in range(len(evaluator.folds)))
+            yield Wait(batches, in_turn=False)
+            values_of(batches)
+            return confusion_tree(evaluator, flat)
+        task = *self._task(heuristic, learner), candidate.seed
+        if (key := (repr(task[0]), *task[1:])) not in self._grown:
+            self._grown[key] = evaluator.workers.submit(_grow, [task])
+        yield Wait([future := self._grown[key]], in_turn=False)
+        if isinstance(tree := future.exception() or future.result()[0], BaseException):
+            self._grown.pop(key, None)
+            raise tree
+        return tree
+
+    def _task(self, heuristic: Heuristic, learner: Learner) -> tuple[Heuristic, Learner]:
+        if learner.flat or not heuristic.uses_learner:
+            learner = STAND_IN
+        if isinstance(heuristic, TreeSearch):
+            # At the default settings, so that one search serves all of the learner's trials.
+            learner = Learner(learner.name) if kind_of(learner.name).solver else STAND_IN
+            rows = len(self.evaluator.problem.y)
+            each = self.costs.node_seconds(learner, _ROWS_PER_NODE * rows, rows)
+            if heuristic.max_fits is None and (fits := self.search_seconds / each) < _MOST_FITS:
+                heuristic = clone(heuristic).set_params(max_fits=int(fits))
+        return heuristic, learner
