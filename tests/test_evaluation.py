@@ -50,7 +50,11 @@ def test_a_distinct_node_is_fitted_once_and_the_cache_keeps_its_bound(data):
     setting = dataset.problem, make_folds(data[1], None, 3, 0), Scorer("accuracy", dataset.classes)
     roomy, tight = Evaluator(*setting), Evaluator(*setting, cache_bytes=10_000)
     np.testing.assert_array_equal(*(e.score_trees(trees, Learner("lda")) for e in (roomy, tight)))
-    assert roomy.cache.n_fits == 3 * len({split for tree in trees for split in tree}) < tight.cache.n_fits
+    assert (
+        roomy.cache.n_fits
+        == 3 * len({split for tree in trees for split in tree})
+        < tight.cache.n_fits
+    )
     assert sum(values.nbytes for values in tight.cache.values()) <= 10_000
 
 

@@ -32,7 +32,11 @@ class Broken(LinearDiscriminantAnalysis):
 def test_build_returns_the_model_that_was_scored(sampler, data, tmp_path):
     space = spaced("logistic", "svm", "cart", "knn", scope=["binary", "flat"], features=[1.0, 0.5])
     objective = NDObjective(*data, space=space, random_state=3)
-    study = study_with(sampler(seed=0), storage=open_storage(tmp_path / "journal"))
+    study = study_with(
+        sampler(seed=0),
+        storage=open_storage(tmp_path / "journal"),
+        pruner=optuna.pruners.NopPruner(),
+    )
     study.optimize(objective, n_trials=12)
     for trial in study.trials[::2]:
         model = objective.build(trial)

@@ -57,13 +57,13 @@ def softplus(z: np.ndarray) -> np.ndarray:
     return np.maximum(z, 0) + np.log1p(np.exp(-np.abs(z)))
 
 
-def softmax_curve(logits: np.ndarray, y: np.ndarray, w: np.ndarray) -> Curve:
+def softmax_curve(logits: np.ndarray, y: np.ndarray, w: np.ndarray, doubt: float = 0.5) -> Curve:
     """Log-loss of a weighted sum of `logits`, shape (terms, k, n).
 
-    Half a row's worth of doubt is spread over the classes, so that the weights stay finite when
-    no held-out row is wrong.
+    So many rows' worth of `doubt` is spread over the classes, so that the weights stay finite
+    when no held-out row is wrong.
     """
-    doubt = 0.5 / (w.sum() + 1)
+    doubt /= w.sum() + 1
     wanted = ((1 - doubt) * logits[:, y, np.arange(len(y))] + doubt * logits.mean(axis=1)) @ w
     flat = logits.reshape(len(logits), -1)
 

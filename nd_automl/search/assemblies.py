@@ -36,7 +36,7 @@ class Assemblies:
         cells = _POOL_CELLS * min(1, main.budget.scale / 60)
         most = max(3, int(cells) // (len(self.oof.y) * len(main.labels)))
         members = self._refittable(results)[:most]
-        self.pool = pools.pool(self.oof, [result.tempered for result in members])
+        self.pool = pools.pool(self.oof, {result.tempered: result.loss for result in members})
         return Recipe.shared(self._tree_of(self.pool), self.pool) if results[1:] else None
 
     def select(self, tune: Tune) -> Recipe:

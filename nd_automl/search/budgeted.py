@@ -71,8 +71,10 @@ class Budgeted(Evaluation):
         return self.sizer.within(candidate.learner, splits or self.trees.cheap(), seconds)
 
     def affords(self, chosen: Configuration, share: float) -> bool:
+        """With less than the whole allowance, it must fit uncut."""
+        candidate = self.candidate(chosen)
         try:
-            return bool(self.sized(self.candidate(chosen), share))
+            return self.sized(candidate, share) == candidate.learner or share == 1
         except clock.OutOfTime:
             return False
 

@@ -12,6 +12,7 @@ from nd_automl.tree.splits import Split, sides
 
 PINNED = 1e9  # a pull that holds a weight at its prior
 NEGLIGIBLE = 0.03  # a term with less of the weight than this is not worth its refit
+_DOUBT = 0.1  # rows. More leaves a model of separable classes unsure
 _RIVALS = 48
 _FREE = -30.0  # the lower bound of a bias
 
@@ -54,7 +55,7 @@ class OutOfFold:
             if logits.shape[1] > 3 * 2 * _RIVALS:
                 logits, y = _with_few_rivals(logits, y, prior), np.zeros_like(y)
                 prior, pull = np.append(prior, 1), np.append(pull, PINNED)
-            curve = softmax_curve(logits, y, self.w[self.usable])
+            curve = softmax_curve(logits, y, self.w[self.usable], _DOUBT)
             weights = minimise(curve, prior, pull, np.full(len(prior), 1e-3))[: len(learners)]
         return Pool(tuple(zip(learners, rounded(weights), strict=True)))
 

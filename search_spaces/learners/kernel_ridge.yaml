@@ -7,16 +7,16 @@ hyperparameters:
     upper: 3.0
     log: true
     default_value: 0.01
-    meta: {starts: [0.1]}
+    meta: {starts: [0.1, 0.03]}
   - name: gamma
     type: uniform_float
     lower: 0.02
     upper: 50.0
     log: true
     default_value: 2.0
-    meta: {starts: [1.0]}
+    meta: {starts: [1.0, 2.0]}
   - name: scaling
     type: categorical
-    choices: [standard, range, quantile, whiten]
+    choices: [standard, range, quantile, whiten, relevance]
     default_value: standard
-    meta: {starts: [whiten]}
+    meta: {starts: [whiten, relevance]}

@@ -7,9 +7,9 @@ hyperparameters:
     upper: 100
     log: true
     default_value: 8
-    meta: {starts: [30]}
+    meta: {starts: [30, 8]}
   - name: scaling
     type: categorical
-    choices: [standard, range, quantile, whiten]
+    choices: [standard, range, quantile, whiten, relevance]
     default_value: standard
-    meta: {starts: [whiten]}
+    meta: {starts: [whiten, relevance]}

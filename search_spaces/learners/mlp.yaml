@@ -34,6 +34,6 @@ hyperparameters:
     default_value: 40
   - name: scaling
     type: categorical
-    choices: [standard, range, quantile, whiten]
+    choices: [standard, range, quantile, whiten, relevance]
     default_value: standard
     meta: {starts: [quantile], mixed: quantile}

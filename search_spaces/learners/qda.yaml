@@ -8,14 +8,14 @@ hyperparameters:
     upper: 0.9
     log: true
     default_value: 0.01
-    meta: {starts: [0.3]}
+    meta: {starts: [0.3, 0.1]}
   - name: pooling
     type: uniform_float
     lower: 0.001
     upper: 10.0
     log: true
     default_value: 0.05
-    meta: {starts: [0.3]}
+    meta: {starts: [0.3, 0.1]}
   - name: tail
     type: uniform_float
     lower: 2.0
@@ -24,5 +24,6 @@ hyperparameters:
     default_value: 10.0
   - name: scaling
     type: categorical
-    choices: [standard, range, quantile]
+    choices: [standard, range, quantile, relevance]
     default_value: standard
+    meta: {starts: [standard, relevance]}

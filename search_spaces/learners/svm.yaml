@@ -7,16 +7,16 @@ hyperparameters:
     upper: 1000.0
     log: true
     default_value: 10.0
-    meta: {starts: [10.0, 2.0]}
+    meta: {starts: [10.0, 10.0, 2.0]}
   - name: gamma
     type: uniform_float
     lower: 0.01
     upper: 30.0
     log: true
     default_value: 1.0
-    meta: {starts: [3.0, 0.3]}
+    meta: {starts: [3.0, 1.0, 0.3]}
   - name: scaling
     type: categorical
-    choices: [standard, range, quantile, whiten]
+    choices: [standard, range, quantile, whiten, relevance]
     default_value: standard
-    meta: {starts: [whiten, range]}
+    meta: {starts: [whiten, relevance, range]}

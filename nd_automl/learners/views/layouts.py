@@ -19,6 +19,7 @@ from nd_automl.learners.views import encoders, screening
 from nd_automl.learners.views.columns import Columns
 from nd_automl.learners.views.scaling import (
     DENSE_WIDTH,
+    FROM_CLASSES,
     PLAIN,
     SPARSE_WIDTH,
     Chosen,
@@ -87,7 +88,7 @@ class Layout:
         plain = self._plain()
         if scaling == PLAIN:
             return PLAIN
-        if scaling == "whiten":
+        if scaling in FROM_CLASSES:
             self.dense("standard")
         rows = self.training.rows
         n_scaled = rows[PLAIN].shape[1] - rows[plain].shape[1] + len(self.columns.means)

@@ -8,10 +8,12 @@ from scipy import linalg, sparse
 
 from nd_automl.learners import clock
 from nd_automl.learners.training import Part, Problem, Rows, Training, subsample
+from nd_automl.learners.views.relevance import column_weights
 from nd_automl.learners.views.screening import variances
 
 PLAIN = "none"  # the key of the dense view before any scaling
-SCALINGS = (PLAIN, "standard", "range", "quantile", "whiten")
+FROM_CLASSES = ("whiten", "relevance")  # these start from the standard view
+SCALINGS = (PLAIN, "standard", "range", "quantile", *FROM_CLASSES)
 DENSE_WIDTH, SPARSE_WIDTH = 600, 256  # columns kept for learners whose cost is cubic in them
 _ENOUGH_ROWS = 100_000  # to estimate a scale
 _OTHER_UNIT = 10.0  # times the size of a usual sparse column
@@ -84,16 +86,14 @@ def seen(training: Training, view: str) -> Problem:
 
 
 def fit_scaling(training: Training, scaling: str, n_scaled: int) -> Part:
-    """Only the first `n_scaled` columns are scaled: a rare category would become an outlier.
-
-    Whitening starts from the standard view, and the others from the plain one.
-    """
-    problem = seen(training, "standard" if scaling == "whiten" else PLAIN)
+    """Only the first `n_scaled` columns are scaled: a rare category would become an outlier."""
+    problem = seen(training, "standard" if scaling in FROM_CLASSES else PLAIN)
     if sparse.issparse(problem.X):
         return Affine.of_sparse(seen(training, PLAIN))
     problem = problem.take(subsample(problem.y, _ENOUGH_ROWS, 0))
-    if scaling == "whiten":
-        return _fit_whitening(problem)
+    if scaling in FROM_CLASSES:
+        d, fit = problem.X.shape[1], _whitening if scaling == "whiten" else column_weights
+        return Affine("standard", np.zeros(d), np.ones(d) if d > DENSE_WIDTH else fit(problem))
     if scaling == "quantile":
         return Ranks([_knots(problem.X[:, j]) for j in range(n_scaled)])
     part = Affine.standard(PLAIN, problem)
@@ -112,12 +112,10 @@ def _knots(column: np.ndarray) -> np.ndarray:
     return np.array([values, (middle / len(ordered) - 0.5) * 12**0.5])
 
 
-def _fit_whitening(problem: Problem) -> Affine:
+def _whitening(problem: Problem) -> np.ndarray:
     """Shrink the directions in which rows of one class differ, so that distances tell classes."""
     d = problem.X.shape[1]
-    if d > DENSE_WIDTH:
-        return Affine("standard", np.zeros(d), np.ones(d))
     residuals = (problem.X - problem.class_means()[problem.y]) * np.sqrt(problem.w)[:, None]
     values, vectors = linalg.eigh(residuals.T @ residuals / problem.w.sum())
     floor = (0.1 + d / problem.w.sum()) * values.mean() + 1e-6
-    return Affine("standard", np.zeros(d), (vectors / np.sqrt(values.clip(0) + floor)) @ vectors.T)
+    return (vectors / np.sqrt(values.clip(0) + floor)) @ vectors.T
