@@ -18,17 +18,24 @@ SECONDS = {"pendigits": 60, "soybean": 20, "abalone": 20, "letter": 20}
 
 def measure(name: str, folder: Path | None) -> dict:
     source = folder / f"{name}.csv.gz" if folder else f"openml:{datasets.OPENML_IDS[name]}"
-    out, storing, tell = io.StringIO(), [], MirroredStudy.tell
+    out, storing = io.StringIO(), []
 
-    def timed_tell(*args: object) -> None:
-        start = time.perf_counter()
-        tell(*args)
-        storing.append(time.perf_counter() - start)
+    def timed(method: str) -> contextlib.AbstractContextManager:
+        real = getattr(MirroredStudy, method)
+
+        def call(*args: object) -> None:
+            start = time.perf_counter()
+            real(*args)
+            storing.append(time.perf_counter() - start)
+
+        return mock.patch.object(MirroredStudy, method, call)
 
     with (
         tempfile.TemporaryDirectory() as run,
         contextlib.redirect_stdout(out),
-        mock.patch.object(MirroredStudy, "tell", timed_tell),
+        timed("show"),
+        timed("tell"),
+        timed("add"),
     ):
         start = time.perf_counter()
         main(["fit", str(source), "--time", str(SECONDS[name]), "--out", run, "--json"])

@@ -220,3 +220,26 @@ def test_the_examples_run(name, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     runpy.run_path(str(EXAMPLES / f"{name}.py"), run_name="__main__")
     assert float(capsys.readouterr().out.split()[-1]) > 0.85
+
+
+@pytest.mark.parametrize("budget", [("--trials", 6), ("--time", 2)])
+def test_the_same_command_on_a_finished_run_changes_nothing(budget, run, tmp_path):
+    words = [
+        "fit",
+        run.parent / "plants.csv",
+        "--out",
+        tmp_path / "run",
+        "--space",
+        "fast",
+        "--json",
+    ]
+
+    def files():
+        return {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()}
+
+    first = cli(*words, *budget)
+    assert cli("report", tmp_path / "run").code == 0
+    before = files()
+    for again in (budget, (budget[0], 1)):
+        assert (cli(*words, *again)[:2], files()) == (first[:2], before)
+    assert "other metric" in cli(*words, *budget, "--scoring", "accuracy").err

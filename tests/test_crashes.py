@@ -42,10 +42,16 @@ def start(folder, trials=TRIALS, **options):
 
 
 def stored_trials(folder):
-    """The whole lines of the journal that hold a trial, read without Optuna."""
+    """The finished trials, from the whole lines of the journal, read without Optuna."""
     journal = folder / "run" / "study.journal"
     lines = journal.read_text().split("\n")[:-1] if journal.exists() else []
-    return [entry for entry in map(json.loads, lines) if "state" in entry]
+    begun, finished = [], []
+    for entry in map(json.loads, lines):
+        if "study_id" in entry and "state" in entry:
+            begun.append(entry)
+        if entry.get("state"):  # 0 is running
+            finished.append(begun[entry.get("trial_id", -1)] | {"state": entry["state"]})
+    return finished
 
 
 def wait_for(process, folder, count):
@@ -77,8 +83,9 @@ def test_the_same_command_resumes_after_kill_9(folder):
     trials = stored_trials(folder)
     assert trials[: len(kept)] == kept
     assert sum(trial["study_id"] == 0 for trial in trials) == TRIALS < len(trials)
-    openers = [json.dumps(t["params"], sort_keys=True) for t in trials if t["study_id"] == 0][:8]
-    assert len(set(openers)) == 8
+    tried = {json.dumps(t["params"], sort_keys=True) for t in trials if t["study_id"] == 0}
+    assert len(tried) == TRIALS
+    assert all(t["state"] == 1 for t in trials if t["study_id"] == 0)
     assert json.loads(cli(*words(folder, TRIALS + 4)).out)["trials"] == TRIALS + 4
 
 

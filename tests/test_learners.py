@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 from scipy import sparse
@@ -15,10 +17,12 @@ from sklearn.tree import DecisionTreeClassifier
 from nd_automl import Learner, NestedDichotomyClassifier
 from nd_automl.learners import Rows, Training, clock
 from nd_automl.learners.calibration import binary_curve, minimise
-from nd_automl.learners.catalogue import CATALOGUE
+from nd_automl.learners.catalogue import CATALOGUE, registered
 from nd_automl.learners.fitting import fit_node
 from nd_automl.learners.nodes import to_left
 from nd_automl.learners.solvers import kernels, sparse_linear
+from nd_automl.learners.training import Problem
+from nd_automl.learners.views.relevance import column_weights
 from nd_automl.model import Dataset
 from nd_automl.tree.splits import divisions, members
 from tests.conftest import blobs
@@ -271,3 +275,15 @@ def test_boosting_stops_early_on_noise_and_not_on_signal():
         for labels in (y, np.arange(2000) % 2)
     )
     assert noise < 10 < signal
+
+
+def test_each_learner_is_one_module_and_one_space_file():
+    files = Path(__file__).parents[1].glob("search_spaces/learners/*.yaml")
+    assert {file.stem for file in files} == CATALOGUE.keys() - registered().keys()
+
+
+def test_relevance_finds_columns_that_matter_only_together():
+    X = np.random.default_rng(0).normal(size=(600, 8))
+    y = (X[:, 2] * X[:, 5] > 0).astype(int)
+    weights = column_weights(Problem(X, y, None, None, 2, 0))
+    assert weights[[2, 5]].min() > 4 * np.delete(weights, [2, 5]).max()

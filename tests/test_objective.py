@@ -1,3 +1,7 @@
+import pickle
+import threading
+import time
+
 import numpy as np
 import optuna
 import pytest
@@ -8,6 +12,7 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.model_selection import cross_val_score
 
 from nd_automl import (
+    DashboardCallback,
     NDObjective,
     NestedDichotomy,
     NestedDichotomyEnsemble,
@@ -117,6 +122,90 @@ def test_the_sampler_moves_the_best_tree_and_continues_a_stored_study(tmp_path):
     ensemble = NestedDichotomyEnsemble.from_study(study, "stump", 3).fit(X, y)
     assert len(set(ensemble.trees_)) == 3
     assert str(ensemble.trees_[0]) == study.best_trial.user_attrs["tree"]
+
+
+def test_several_metrics_give_a_front_whose_trials_can_be_built(data, tmp_path):
+    space = spaced("lda", "random_forest", scope=["flat"])
+    objective = NDObjective(*data, space=space, scoring=["accuracy", "predict_ms", "f1_weighted"])
+    directions = ["maximize", "minimize", "maximize"]
+    study = optuna.create_study(directions=directions, sampler=TreeSampler(seed=0))
+    study.optimize(objective, n_trials=6, callbacks=[DashboardCallback(tmp_path)])
+    for trial in study.best_trials:
+        model = objective.build(trial)
+        for value, metric in zip(trial.values[::2], ["accuracy", "f1_weighted"], strict=True):
+            scores = cross_val_score(model, *data, cv=objective.folds, scoring=metric)
+            assert scores.mean() == pytest.approx(value)
+    with pytest.raises(ValueError, match="'maximize', 'minimize', 'maximize'"):
+        study_with().optimize(objective, n_trials=1)
+
+
+class Drowsy(LinearDiscriminantAnalysis):
+    def predict_proba(self, X):
+        time.sleep(0.02)
+        return super().predict_proba(X)
+
+
+def test_predict_ms_is_the_time_for_one_row():
+    register_learner("drowsy", Drowsy)
+    objective = NDObjective(*blobs(3), space=spaced("drowsy"), scoring=["accuracy", "predict_ms"])
+    study = optuna.create_study(directions=["maximize", "minimize"])
+    study.optimize(objective, n_trials=1)
+    assert study.trials[0].values[1] >= 40  # two nodes
+
+
+@pytest.mark.parametrize("sampler", [TreeSampler, TPESampler])
+@pytest.mark.parametrize("given", [{}, {"learner": "knn"}, {"learner": "lda", "scope": "flat"}])
+@pytest.mark.parametrize("key", ["tree", "structure"])
+def test_a_tree_is_enqueued_as_newick(sampler, given, key, data):
+    objective, study = NDObjective(*data, space="fast"), study_with(sampler(seed=0))
+    study.enqueue_trial({key: "((3,0),(1,(2,4)));"} | given)
+    study.optimize(objective, n_trials=1)
+    assert ({"scope": "binary"} | given).items() <= study.best_params.items()
+    assert NestedDichotomy.parse(study.best_trial.user_attrs["tree"]) == NestedDichotomy.parse("((3,0),(1,(2,4)))")
+
+
+def test_an_enqueued_tree_with_other_classes_is_refused(data):
+    study = study_with()
+    study.enqueue_trial({"tree": "((0,1),(2,(3,(4,seven))))"})
+    with pytest.raises(ValueError, match="seven"):
+        study.optimize(NDObjective(*data, space="fast"), n_trials=1)
+
+
+def test_the_sampler_repeats_no_model_and_stops_when_none_is_left(data):
+    study = study_with(TreeSampler(seed=0), pruner=optuna.pruners.NopPruner())
+    study.optimize(NDObjective(*blobs(9, rows=500), space="fast"), n_trials=60)
+    assert (
+        len({str(trial.user_attrs["recipe"]) for trial in study.trials}) >= 59
+    )  # heuristics agree
+    study = study_with(TreeSampler(seed=0))
+    study.optimize(NDObjective(*blobs(3), space=spaced("stump")), n_trials=50)
+    assert [trial.state.name for trial in study.trials] == ["COMPLETE"] * 3 + ["PRUNED"]
+
+
+def test_the_tree_search_of_a_preset_beats_its_heuristics_for_weak_nodes():
+    objective = NDObjective(
+        *blobs(12, rows=1200, features=8), space=spaced("stump"), scoring="accuracy"
+    )
+    study = study_with(TreeSampler(seed=0), pruner=optuna.pruners.NopPruner())
+    study.optimize(objective, n_trials=10)
+    scores = {trial.params["structure"]: trial.value for trial in study.trials}
+    assert scores["search"] > max(scores[name] for name in ("ndc", "acnd", "rpnd", "bhc", "cbnd"))
+
+
+def test_optunas_threads_fit_side_by_side_and_the_objective_pickles(data):
+    meeting = threading.Barrier(2, timeout=20)
+
+    class Meeting(LinearDiscriminantAnalysis):
+        def fit(self, X, y):
+            meeting.wait()
+            return super().fit(X, y)
+
+    register_learner("meeting", lambda tol: Meeting(tol=tol))
+    space = spaced("meeting", scope=["flat"], **{"meeting:tol": (1e-5, 1e-3)})
+    objective, study = NDObjective(*data, space=space), study_with(TreeSampler(seed=0))
+    study.optimize(objective, n_trials=2, n_jobs=2)
+    assert [trial.state for trial in study.trials] == [TrialState.COMPLETE] * 2
+    assert pickle.loads(pickle.dumps(objective)).labels == objective.labels
 
 
 class TestOptunasOwnSamplerTests(

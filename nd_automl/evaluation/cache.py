@@ -20,7 +20,7 @@ from nd_automl.model.workers import Workers
 
 CACHE_BYTES = 512 * 2**20
 _ENTRY_BYTES = 500  # the key and the bookkeeping around an array
-_BATCH_SECONDS = 0.1  # long enough to repay sending, and short enough to share out evenly
+_BATCH_SECONDS = 0.25  # long enough to repay sending, and short enough to share out evenly
 
 Batch = Future[dict[Key, Any]]
 """Fits on their way: each key's values, or the exception that its fit raised."""
@@ -96,7 +96,7 @@ class FitCache:
         while start < len(keys):
             learner = keys[start][0]
             pace = self._pace.get((learner.name, learner.flat), math.inf)
-            size = max(1, min(int(_BATCH_SECONDS / pace), math.ceil(len(keys) / count)))
+            size = max(1, int(_BATCH_SECONDS / pace))
             if pace == math.inf and count > 1:
                 size = math.ceil(len(keys) / (8 * count))
             batches |= dict.fromkeys(self._send(keys[start : start + size], pace))

@@ -30,6 +30,7 @@ Function = Callable[[Any, Any], Any]
 
 _BATCHES_PER_WORKER = 4
 _CALL_SECONDS, _TASK_SECONDS = 0.002, 0.0002  # about twice what the pipes take
+_DASK_CALL_SECONDS = 0.02
 _IDLE_SECONDS = 300  # after which a worker process ends, as joblib's do
 _RECOUNT_SECONDS = 2  # a cluster's size can change, and asking for it takes a round trip
 _KEPT = 2  # datasets that one worker process holds at a time
@@ -58,7 +59,8 @@ class Workers:
 
     def repays(self, n_tasks: int, seconds: float) -> bool:
         """Whether tasks that take so long in all are worth sending."""
-        is_quick = seconds < _CALL_SECONDS + _TASK_SECONDS * n_tasks and _dask_client() is None
+        call = _CALL_SECONDS if _dask_client() is None else _DASK_CALL_SECONDS
+        is_quick = seconds < call + _TASK_SECONDS * n_tasks
         return self.count > 1 and n_tasks > 0 and not is_quick
 
     def start(self) -> None:

@@ -10,13 +10,14 @@ from nd_automl.search.main_study import MainStudy, Result
 from nd_automl.search.node_studies import Judge
 from nd_automl.space.configuration import CONFUSION
 from nd_automl.space.files import choices
-from nd_automl.stacking import nodes, pools
+from nd_automl.stacking import nodes, pools, scores
 from nd_automl.tree import Split, Tree
 
 Tune = Callable[[Recipe, Judge], Callable[[Split], list[Source]]]
 """Runs the node studies on a model, and gives each node's learners, best first."""
 
 _POOL_CELLS = 20_000_000  # members times rows times classes, in a minute's search
+_POOL_SHARES = (0.5, 0.3, 0.15, 0.0)  # of each node of a blend, the safest first
 _PER_NODE = 3  # of the binary learners, and of the pool's members, that each node weighs
 _SECONDS_PER_NODE, _SECONDS_PER_CELL = 4e-3, 6e-7  # to assemble and score a model node by node
 
@@ -56,7 +57,15 @@ class Assemblies:
         base = nodes.blend(self.oof, tree, sources[0], sources[1:])
         tuned = tune(base, nodes.joined)
         full = nodes.with_specialists(self.oof, base, {split: tuned(split) for split in tree})
-        return full if self.pool is None else nodes.halfway_to(full, self.pool)
+        if self.pool is None:
+            return full
+        # A binary trial is flattered more than any of these, and must not win for that reason.
+        rival = [result.loss for result in self.main.best(flat=False)[:1]]
+        for share in _POOL_SHARES:
+            drawn = nodes.drawn_to(full, self.pool, share)
+            if not rival or scores.log_loss(self.oof, drawn) < rival[0]:
+                break
+        return drawn
 
     def likely(self) -> list[Recipe]:
         """The models whose fits the winner will probably need."""

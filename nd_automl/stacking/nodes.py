@@ -106,13 +106,13 @@ def with_specialists(oof: OutOfFold, recipe: Recipe, tuned: Mapping[Split, list[
     return Recipe(recipe.tree, tuple(specs))
 
 
-def halfway_to(recipe: Recipe, lead: Source) -> Recipe:
-    """Average each node with the flat model. The same rows tuned the learners and then weighed
-    them, so even the pulled weights trust them too much."""
+def drawn_to(recipe: Recipe, lead: Source, share: float) -> Recipe:
+    """Average each node with the pool. The same rows tuned the learners and then weighed them, so
+    even the pulled weights trust them too much."""
 
-    def halved(spec: Any) -> Blend:
-        terms = {source: weight / 2 for source, weight in spec.terms}
-        terms[lead] = terms.get(lead, 0.0) + 0.5
-        return Blend(tuple((s, round(w, 5)) for s, w in terms.items()), spec.bias / 2)
+    def drawn(spec: Any) -> Blend:
+        terms = {source: weight * (1 - share) for source, weight in spec.terms}
+        terms[lead] = terms.get(lead, 0.0) + share
+        return Blend(tuple((s, round(w, 5)) for s, w in terms.items()), spec.bias * (1 - share))
 
-    return replace(recipe, nodes=tuple(map(halved, recipe.nodes)))
+    return replace(recipe, nodes=tuple(map(drawn, recipe.nodes)))

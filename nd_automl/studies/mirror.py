@@ -4,6 +4,7 @@ Writing each parameter as it is chosen would take a database longer than many tr
 """
 
 import copy
+import threading
 import time
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -58,7 +59,7 @@ class MirroredStudy:
 
     def load(self, sampler: BaseSampler, pruner: BasePruner, since: int = 0) -> None:
         """Take up the stored trials. Those before `since` were scored on other rows."""
-        self._study.sampler, self._study.pruner = copy.deepcopy(sampler), copy.deepcopy(pruner)
+        self._study.sampler, self._study.pruner = _copied(sampler), copy.deepcopy(pruner)
         for key, value in self._notes.items():
             self._memory.set_study_system_attr(0, key, value)
         for trial in self.stored.get_trials(deepcopy=False):
@@ -182,6 +183,18 @@ class MirroredStudy:
             storage.set_trial_intermediate_value(trial_id, step, value)
         if new.state != old.state:  # last, so that a kill leaves no half-written result
             storage.set_trial_state_values(trial_id, new.state, new.values)
+
+
+def _copied(sampler: BaseSampler) -> BaseSampler:
+    """The genetic samplers hold a lock, which `deepcopy` refuses. The copy gets a new one."""
+    locks, samplers = {}, [sampler]
+    for own in samplers:
+        for value in vars(own).values():
+            if isinstance(value, BaseSampler) and value not in samplers:
+                samplers.append(value)
+            elif isinstance(value, type(lock := threading.Lock())):
+                locks[id(value)] = lock
+    return copy.deepcopy(sampler, locks)
 
 
 def _changed(old: dict[Any, Any], new: dict[Any, Any]) -> list[tuple[Any, Any]]:

@@ -43,9 +43,9 @@ class Proposals:
             given, tree = proposal | fixed, proposal.get("tree")
             if self.history.has(Entry.of(brief, given), tree):  # most are, and this test is quick
                 continue
-            chosen = starts.complete(brief.space, given, structural=True)
             if len(brief.labels) == 3 and ENCODING in structures and "structure" not in fixed:
-                chosen["structure"] = ENCODING
+                given["structure"] = ENCODING
+            chosen = starts.complete(brief.space, given, structural=True)
             if chosen.get("structure") == ENCODING:
                 code = encoded(self._random_tree()) if "tree:leaf_2" not in given else {}
                 chosen |= {n: v for n, v in (code | given).items() if n.startswith("tree:")}
@@ -72,21 +72,22 @@ class Proposals:
         elif not (is_late or (is_crowded and pause < progress < resume)) or not history.leaders:
             yield from ((start, 1) for start in self.portfolio.opening(history))
 
-        binary_leads = any(leader.is_binary for leader in history.best()[:1])
-        # With no end in sight, the trees get some of the trials all along.
-        usual = self.move_share * (1 if binary_leads else 0 if brief.progress else rules.EXPLORING)
+        if any(leader.is_binary for leader in history.best()[:1]) and not brief.pools:
+            usual = self.move_share
+        else:  # with no end in sight, the trees get some of the trials all along
+            usual = 0 if brief.progress else rules.EXPLORING * self.move_share
         for attempt in range(rules.TRIES):
             wants_tree = has_trees and history.leaders and (is_late or rng.random() < usual)
             if wants_tree and (proposal := self._on_another_tree(attempt)):
                 yield proposal, 1
             if history.leaders and rng.random() >= rules.EXPLORING:
-                yield self._step(), 1
+                yield self._step(attempt), 1
             else:
                 guess = self._guess(self.guess if attempt < 2 else self._draw)
                 strong = [leader.params["learner"] for leader in history.best()[: rules.STRONG]]
                 yield guess, 1 if guess["learner"] in strong else rules.GUESS_TIME
 
-    def _step(self) -> Configuration:
+    def _step(self, attempt: int) -> Configuration:
         """From the leader that has earned time: by a low loss, for the time that it has had."""
         brief, history, rng = self.brief, self.history, self.rng
         greed = rules.GREED_IF_MIXED if brief.is_mixed else rules.GREED
@@ -99,11 +100,11 @@ class Proposals:
             effort = history.effort[leader.family] + rules.HEAD_START * brief.seconds
             return starts.prior(brief.space, own) * merit / effort * rng.uniform(0.5, 1)
 
-        # A claim that cannot be met must not win every attempt.
-        leaders = [leader for leader in history.best() if rng.random() < 0.8] or history.best()
-        leader = (
-            self.front[rng.integers(len(self.front))] if self.front else max(leaders, key=claim)
-        )
+        # A claim that cannot be met passes to the next.
+        leaders = sorted(history.best(), key=claim, reverse=True)
+        leader = leaders[attempt // rules.TRIES_PER_LEADER % len(leaders)]
+        if self.front:
+            leader = self.front[rng.integers(len(self.front))]
         return starts.step_from(brief.space, leader.params, rng) | self._tree_of(leader)
 
     def _on_another_tree(self, attempt: int) -> Configuration | None:

@@ -22,6 +22,7 @@ GREED = 4  # a family's claim on time falls as its loss to this power
 GREED_IF_MIXED = 12  # as there the cheap learners are the hopeless ones
 HEAD_START = 0.005  # added to each family's time, so that the cheapest does not take every trial
 TRIES = 40  # proposals, after which nothing new is left
+TRIES_PER_LEADER = 4
 
 # Trees
 TREES_FROM = 0.83  # until then, better multi-class learners gain more than better trees

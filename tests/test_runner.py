@@ -1,0 +1,221 @@
+"""The loop, with Optuna's samplers, pruners and callbacks in charge."""
+
+import pickle
+import threading
+
+import joblib
+import numpy as np
+import optuna
+import pytest
+from optuna import samplers
+from optuna.trial import TrialState
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.metrics import log_loss
+
+from nd_automl import AutoNDClassifier, NestedDichotomy, TreeSampler, register_learner
+from nd_automl.model import Recipe
+from nd_automl.studies.storage import open_storage
+from tests.conftest import blobs, spaced
+from tests.test_auto import auto, two_kinds_of_node
+
+
+def sampled(model):
+    return [trial for trial in model.study_.trials if "assembly" not in trial.params]
+
+
+def stored(path):
+    return optuna.load_study(study_name="nd-automl", storage=open_storage(path))
+
+
+def state_of(sampler):
+    return pickle.dumps([own for name, own in vars(sampler).items() if "lock" not in name])
+
+
+class Last(samplers.RandomSampler):
+    def sample_independent(self, study, trial, name, distribution):
+        if name == "lda:shrinkage":
+            return 0.5 / (1 + trial.number)
+        return super().sample_independent(study, trial, name, distribution)
+
+
+def test_a_given_sampler_proposes_every_trial_of_every_study():
+    space = spaced("lda", scope=["binary", "flat"])
+    model = auto(12, space=space, sampler=Last(0)).fit(*two_kinds_of_node(600, 0))
+    trials = sampled(model) + [t for study in model.node_studies_ for t in study.trials]
+    assert len(trials) > 12
+    assert all(t.params["lda:shrinkage"] == 0.5 / (1 + t.number) for t in trials)
+
+
+@pytest.mark.parametrize(
+    "make",
+    [TreeSampler, samplers.TPESampler, samplers.RandomSampler, samplers.NSGAIISampler,
+     samplers.QMCSampler],
+)  # fmt: skip
+def test_a_sampler_works_and_is_left_as_it_was(make, data):
+    sampler = make(seed=1)
+    before = state_of(sampler)
+    model = auto(16, sampler=sampler).fit(*data)
+    assert state_of(sampler) == before
+    assert [trial.state for trial in model.study_.trials] == [TrialState.COMPLETE] * 16
+    assert model.score(*data) > 0.7
+
+
+def test_a_grid_is_run_once_with_defaults_for_what_it_leaves_out(data):
+    grid = {"learner": ["lda", "knn"], "scope": ["binary", "flat"]}
+    model = auto(50, sampler=samplers.GridSampler(grid)).fit(*data)
+    cells = sorted((t.params["learner"], t.params["scope"]) for t in model.study_.trials)
+    assert cells == [("knn", "binary"), ("knn", "flat"), ("lda", "binary"), ("lda", "flat")]
+    assert {t.params.get("lda:shrinkage") for t in model.study_.trials} == {None, 0.01}
+    assert model.score(*data) > 0.7
+
+
+@pytest.mark.parametrize("budget", [{"time_budget": 60}, {"time_budget": None, "n_trials": 50}])
+def test_a_callback_stops_the_search(budget, data, tmp_path):
+    stop = optuna.study.MaxTrialsCallback(5, states=None)
+    model = AutoNDClassifier(**budget, space="fast", callbacks=[stop], storage=tmp_path / "j")
+    assert model.fit(*data).score(*data) > 0.7
+    assert len(model.study_.trials) == len(stored(tmp_path / "j").trials) == 5
+
+
+def test_a_given_pruner_sees_the_folds(data):
+    model = auto(12, pruner=optuna.pruners.ThresholdPruner(lower=-0.75)).fit(*data)
+    pruned = [t for t in sampled(model) if t.state == TrialState.PRUNED]
+    assert 0 < len(pruned) < len(sampled(model))
+    for trial in sampled(model):
+        early = [value for step, value in trial.intermediate_values.items() if step < 4]
+        assert (min(early) < -0.75) == (trial in pruned)
+
+
+def test_an_assemblys_parameters_give_the_shares_of_its_learners(data):
+    model = auto(14, node_learners="flat").fit(*data)
+    last = model.study_.trials[-1]
+    params, weights = dict(last.params), Recipe.from_json(last.user_attrs["recipe"]).nodes[0].terms
+    assert params.pop("assembly") == "flat blend"
+    total = sum(weight for _, weight in weights)
+    for name, share in params.items():
+        own = sum(weight for learner, weight in weights if name == f"share:{learner.family}")
+        assert share == pytest.approx(own / total, abs=1e-4)
+    assert sum(params.values()) == pytest.approx(1, abs=1e-3)
+
+
+def test_a_trial_that_is_cut_down_says_so(monkeypatch):
+    monkeypatch.setattr("nd_automl.budget.time._UNTIMED_TRIAL_SECONDS", 0.2)
+    model = auto(1, space=spaced("extra_trees", scope=["flat"])).fit(*blobs())
+    ((learner, _),) = model.recipe_.nodes[0].terms
+    assert (
+        model.study_.best_params["cut:n_estimators"] == dict(learner.settings)["n_estimators"] < 100
+    )
+
+
+def test_every_trial_has_a_tree_that_the_space_allows():
+    space = spaced("lda", "knn", scope=["binary", "flat"], structure=["cbnd"])
+    model = auto(12, space=space).fit(*blobs(8, rows=400, features=8))
+    assert {t.user_attrs["source"] for t in model.study_.trials} >= {"flat", "flat blend", "blend"}
+    for trial in model.study_.trials:
+        splits = NestedDichotomy.parse(trial.user_attrs["tree"]).to_splits(range(8))
+        assert all(left.bit_count() == right.bit_count() for left, right in splits)
+
+
+def test_a_tree_is_enqueued_in_the_storage_or_by_a_callback(data, tmp_path):
+    first, later = "((0,4),(1,(2,3)))", "((0,1),(4,(2,3)))"
+    storage = open_storage(tmp_path / "j")
+    study = optuna.create_study(storage=storage, study_name="nd-automl", direction="maximize")
+    study.enqueue_trial({"tree": first, "learner": "qda"})
+
+    def enqueue(study, trial):
+        if trial.number == 1:
+            study.enqueue_trial({"tree": later})
+
+    auto(12, storage=storage, callbacks=[enqueue]).fit(*data)
+    trees = [NestedDichotomy.parse(t.user_attrs["tree"]) for t in study.trials]
+    assert (trees[0], study.trials[0].params["learner"]) == (NestedDichotomy.parse(first), "qda")
+    assert (NestedDichotomy.parse(later) in trees, len(trees)) == (True, 12)
+
+
+def test_a_trial_is_stored_as_running_while_it_is_fitted(data, tmp_path):
+    seen = []
+
+    class Watching(LinearDiscriminantAnalysis):
+        def fit(self, X, y):
+            seen.append([(t.state, t.params["learner"]) for t in stored(tmp_path / "j").trials])
+            return super().fit(X, y)
+
+    register_learner("watching", Watching)
+    auto(1, space=spaced("watching", scope=["flat"]), storage=tmp_path / "j", cv=2).fit(*data)
+    assert seen[0] == [(TrialState.RUNNING, "watching")]
+    assert seen[-1] == [(TrialState.COMPLETE, "watching")]  # the refit
+
+
+def test_a_trial_that_a_kill_left_running_is_run_in_its_place(data, tmp_path):
+    auto(2, storage=tmp_path / "j").fit(*data)
+    study = stored(tmp_path / "j")
+    study.enqueue_trial({"learner": "knn", "knn:n_neighbors": 17})
+    study.ask({n: d for n, d in study.trials[0].distributions.items() if n == "learner"})
+    auto(4, storage=tmp_path / "j", node_learners="blend").fit(*data)
+    assert [trial.state for trial in study.trials] == [TrialState.COMPLETE] * 4
+    assert study.trials[2].params["knn:n_neighbors"] == 17
+
+
+@pytest.mark.parametrize("make", [samplers.RandomSampler, samplers.QMCSampler, TreeSampler])
+def test_a_seeded_sampler_does_not_begin_again_on_resuming(make, data, tmp_path):
+    for count in (4, 8):
+        options = {"space": spaced("lda", scope=["flat"]), "node_learners": "shared"}
+        model = auto(count, sampler=make(seed=0), storage=tmp_path / "j", **options).fit(*data)
+    assert len({t.params["lda:shrinkage"] for t in model.study_.trials}) == 8
+
+
+def test_a_far_longer_search_validates_on_more_rows(tmp_path):
+    X, y = blobs(rows=6000)
+    options = {"space": spaced("lda", scope=["flat"]), "storage": tmp_path / "j", "random_state": 0}
+    short = AutoNDClassifier(3, n_trials=2, **options).fit(X, y)
+    longer = AutoNDClassifier(60, n_trials=8, **options).fit(X, y)
+    fresh = AutoNDClassifier(60, n_trials=6, **options | {"storage": None}).fit(X, y)
+    old = [trial.value for trial in short.study_.trials]
+    assert [trial.value for trial in stored(tmp_path / "j").trials[:2]] == old
+    assert longer.study_.trials[2].value == fresh.study_.trials[0].value != old[0]
+    assert longer.best_score_ == longer.study_.best_value not in old
+
+
+@pytest.mark.parametrize("pruner", [None, optuna.pruners.MedianPruner(n_startup_trials=2)])
+def test_the_trials_are_the_same_for_any_number_of_workers(pruner, data, monkeypatch):
+    monkeypatch.setattr("nd_automl.model.workers._CALL_SECONDS", -1)  # so that every fit is sent
+
+    def search(n_jobs):
+        with joblib.parallel_config(backend="threading"):
+            model = auto(30, n_jobs=n_jobs, pruner=pruner).fit(*data)
+        studies = [model.study_, *model.node_studies_]
+        return model.recipe_, [(t.params, t.value) for study in studies for t in study.trials]
+
+    assert search(1) == search(3) == search(9)
+
+
+def test_the_fits_of_several_trials_are_in_flight_together(data):
+    # Each trial has two fits, so six can meet only if three trials run at once.
+    meeting = threading.Barrier(6, timeout=20)
+    met = threading.Event()
+
+    class Meeting(LinearDiscriminantAnalysis):
+        def fit(self, X, y):
+            if not met.is_set():
+                meeting.wait()
+                met.set()
+            return super().fit(X, y)
+
+    register_learner("meeting", lambda tol: Meeting(tol=tol))
+    space = spaced("meeting", scope=["flat"], **{"meeting:tol": (1e-5, 1e-3)})
+    stop = optuna.study.MaxTrialsCallback(4)
+    with joblib.parallel_config(backend="threading"):
+        AutoNDClassifier(60, space=space, cv=2, n_jobs=6, callbacks=[stop]).fit(*data)
+    assert not meeting.broken
+
+
+def test_test_rows_are_kept_out_of_the_search_and_then_join_the_model(data):
+    X, y = data
+    test = np.arange(len(y)) % 4 == 0
+    model, without = auto().fit(X, y, test=test), auto().fit(X[~test], y[~test], test=X[test])
+    np.testing.assert_array_equal(model.test_proba_, without.predict_proba(X[test]))
+    flat = without.flat_estimator_.fit(X[~test], y[~test]).predict_proba(X[test])
+    assert log_loss(y[test], without.flat_test_proba_) == log_loss(y[test], flat)
+    assert (model.leaf_rows_.sum(), without.leaf_rows_.sum()) == (300, 225)
+    with pytest.raises(ValueError, match="all rows of these classes"):
+        auto().fit(X, y, test=y == 0)
