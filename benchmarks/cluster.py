@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
+import dask
 import joblib
 import numpy as np
 import optuna
@@ -22,16 +23,29 @@ from nd_automl import AutoNDClassifier, NDObjective, register_learner
 TRIALS = 40
 
 
+# Dask has its workers hand memory back at once, which slows NumPy.
+NO_TRIMMING = {"distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None}
+# Many workers share this process, and would spend it on watching themselves.
+UNWATCHED = {
+    "distributed.worker.profile.enabled": False,
+    "distributed.admin.tick.interval": "1s",
+    "distributed.admin.system-monitor.interval": "10s",
+    "distributed.worker.memory.monitor-interval": "10s",
+}
+
+
 @contextlib.contextmanager
-def on_dask(n_workers: int, processes: bool) -> Iterator[None]:
-    cluster = LocalCluster(
-        n_workers=n_workers,
-        threads_per_worker=1,
-        processes=processes,
-        host="127.0.0.1",
-        dashboard_address=None,
-    )
-    with cluster, Client(cluster), joblib.parallel_config(backend="dask"):
+def on_dask(n_workers: int, processes: bool, config: dict) -> Iterator[None]:
+    options = {"host": "127.0.0.1", "protocol": "tcp://", "dashboard_address": None}
+    options["memory_limit"] = "auto" if processes else 0
+    with (
+        dask.config.set(config),
+        LocalCluster(
+            n_workers=n_workers, threads_per_worker=1, processes=processes, **options
+        ) as cluster,
+        Client(cluster),
+        joblib.parallel_config(backend="dask"),
+    ):
         yield
 
 
@@ -46,8 +60,9 @@ def two_workers(name: str, folder: Path | None) -> dict:
         return round(time.perf_counter() - start, 1), model.recipe_
 
     runs = {"one": fit(1), "local": fit(2)}
-    with on_dask(2, processes=True):
-        runs["dask"] = fit(None)
+    for where, config in {"dask": {}, "untrimmed": NO_TRIMMING}.items():
+        with on_dask(2, True, config):
+            runs[where] = fit(None)
     same = len({recipe for _, recipe in runs.values()}) == 1
     return {where: seconds for where, (seconds, _) in runs.items()} | {"same_model": same}
 
@@ -78,7 +93,7 @@ def sleeping(scale: float = 1.0) -> Iterator[tuple[np.ndarray, np.ndarray, Path]
 def many_workers(n_workers: int, limit: str) -> dict:
     space = ConfigurationSpace({"learner": ["sleeper"], "scope": ["binary", "flat"]})
     budget = {"time_budget": 60} if limit == "60 s" else {"time_budget": None, "n_trials": 200}
-    with sleeping() as (X, y, log), on_dask(n_workers, processes=False):
+    with sleeping() as (X, y, log), on_dask(n_workers, False, UNWATCHED):
         start = time.perf_counter()
         AutoNDClassifier(**budget, space=space, random_state=0).fit(X, y)
         seconds = time.perf_counter() - start

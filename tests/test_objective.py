@@ -161,7 +161,9 @@ def test_a_tree_is_enqueued_as_newick(sampler, given, key, data):
     study.enqueue_trial({key: "((3,0),(1,(2,4)));"} | given)
     study.optimize(objective, n_trials=1)
     assert ({"scope": "binary"} | given).items() <= study.best_params.items()
-    assert NestedDichotomy.parse(study.best_trial.user_attrs["tree"]) == NestedDichotomy.parse("((3,0),(1,(2,4)))")
+    assert NestedDichotomy.parse(study.best_trial.user_attrs["tree"]) == NestedDichotomy.parse(
+        "((3,0),(1,(2,4)))"
+    )
 
 
 def test_an_enqueued_tree_with_other_classes_is_refused(data):
