@@ -2,6 +2,7 @@ import contextlib
 import io
 import os
 from typing import NamedTuple
+from unittest import mock
 
 import numpy as np
 import optuna
@@ -12,6 +13,7 @@ from hypothesis import settings
 from sklearn.datasets import make_classification
 
 from nd_automl.cli import main
+from nd_automl.learners.catalogue import CATALOGUE
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
@@ -25,6 +27,13 @@ def blobs(n_classes=5, rows=300, features=6, seed=0, **options):
         rows, features, n_informative=min(features, 8), n_redundant=0, n_classes=n_classes,
         n_clusters_per_class=1, random_state=seed, **options,
     )  # fmt: skip
+
+
+@pytest.fixture(autouse=True)
+def own_catalogue():
+    """Learners that a test registers go with it."""
+    with mock.patch.dict(CATALOGUE):
+        yield
 
 
 @pytest.fixture

@@ -55,7 +55,7 @@ def test_a_distinct_node_is_fitted_once_and_the_cache_keeps_its_bound(data):
         == 3 * len({split for tree in trees for split in tree})
         < tight.cache.n_fits
     )
-    assert sum(values.nbytes for values in tight.cache.values()) <= 10_000
+    assert sum(values.nbytes for values in tight.cache.values.values()) <= 10_000
 
 
 def test_one_row_classes_give_a_finite_score_and_one_warning():

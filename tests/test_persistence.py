@@ -167,7 +167,7 @@ def test_a_run_of_format_1_resumes_in_its_own_space_and_without_its_text(tmp_pat
         outcome = cli("fit", STORED / "noted-plants.csv", "--out", run, "--trials", count)
         assert (outcome.code, "'note': this run began without it" in outcome.err) == (0, True)
     study = optuna.load_study(study_name="nd-automl", storage=open_storage(run / "study.journal"))
-    offered = {t.distributions["learner"].choices for t in study.trials if t.params}
+    offered = {t.distributions["learner"].choices for t in study.trials if "learner" in t.params}
     assert (len(study.trials), [len(choices) for choices in offered]) == (10, [10])
 
 

@@ -7,8 +7,10 @@ import joblib
 import numpy as np
 import optuna
 import pytest
+from ConfigSpace import Categorical
 from optuna import samplers
 from optuna.trial import TrialState
+from sklearn import clone
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.metrics import log_loss
 
@@ -54,7 +56,7 @@ def test_a_given_sampler_proposes_every_trial_of_every_study():
 def test_a_sampler_works_and_is_left_as_it_was(make, data):
     sampler = make(seed=1)
     before = state_of(sampler)
-    model = auto(16, sampler=sampler).fit(*data)
+    model = clone(auto(16, sampler=sampler)).fit(*data)
     assert state_of(sampler) == before
     assert [trial.state for trial in model.study_.trials] == [TrialState.COMPLETE] * 16
     assert model.score(*data) > 0.7
@@ -75,6 +77,8 @@ def test_a_callback_stops_the_search(budget, data, tmp_path):
     model = AutoNDClassifier(**budget, space="fast", callbacks=[stop], storage=tmp_path / "j")
     assert model.fit(*data).score(*data) > 0.7
     assert len(model.study_.trials) == len(stored(tmp_path / "j").trials) == 5
+    model.set_params(callbacks=[optuna.study.MaxTrialsCallback(7, states=None)])
+    assert len(model.fit(*data).study_.trials) == 7  # the budget was not used up
 
 
 def test_a_given_pruner_sees_the_folds(data):
@@ -219,3 +223,57 @@ def test_test_rows_are_kept_out_of_the_search_and_then_join_the_model(data):
     assert (model.leaf_rows_.sum(), without.leaf_rows_.sum()) == (300, 225)
     with pytest.raises(ValueError, match="all rows of these classes"):
         auto().fit(X, y, test=y == 0)
+
+
+def test_brute_force_gets_the_results_of_its_trials_in_flight(data):
+    space = spaced("knn", scope=["flat"], **{"knn:n_neighbors": [3, 5, 7, 9, 11, 13]})
+    model = auto(20, space=space, sampler=samplers.BruteForceSampler(0)).fit(*data)
+    assert sorted(t.params["knn:n_neighbors"] for t in model.study_.trials) == [3, 5, 7, 9, 11, 13]
+
+
+@pytest.mark.parametrize("base", [TreeSampler, samplers.RandomSampler])
+def test_partly_fixed_parameters_hold(base):
+    fixed = {"structure": "acnd", "learner": "knn"}
+    model = auto(12, sampler=samplers.PartialFixedSampler(fixed, base(seed=0))).fit(*blobs(3))
+    assert all(fixed.items() <= trial.params.items() for trial in sampled(model))
+
+
+@pytest.mark.parametrize("n_classes", [3, 5])
+def test_a_structure_with_no_weight_is_never_imposed(n_classes):
+    space = spaced("lda", scope=["binary", "flat"])
+    space.add(Categorical("structure", ["ndc", "confusion", "encoding"], weights=[1, 0, 0]))
+    model = auto(10, space=space).fit(*blobs(n_classes))
+    assert {trial.params["structure"] for trial in sampled(model)} == {"ndc"}
+
+
+def test_a_given_samplers_dear_first_trial_does_not_take_the_whole_budget(data):
+    class Dear(samplers.RandomSampler):
+        def sample_independent(self, study, trial, name, distribution):
+            first = {"learner": "mlp", "mlp:epochs": 10**7}
+            return (first if trial.number == 0 else {"learner": "lda"})[name]
+
+    space = spaced(
+        "mlp", "lda", scope=["flat"], **{"mlp:epochs": [10, 10**7], "lda:shrinkage": 0.1}
+    )
+    model = AutoNDClassifier(20, n_trials=2, space=space, sampler=Dear()).fit(*data)
+    assert [trial.state.name for trial in model.study_.trials] == ["PRUNED", "COMPLETE"]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"sampler": "tpe"}, "sampler must be"),
+        ({"callbacks": print}, "callbacks must be"),
+        ({"sampler": samplers.GridSampler({"C": [1, 2]})}, r"space lacks: \['C'\]"),
+        ({"pruner": optuna.pruners.ThresholdPruner(lower=1)}, "each was pruned"),
+    ],
+)
+def test_a_mistake_in_the_options_is_named(options, message, data):
+    with pytest.raises(ValueError, match=message):
+        auto(**options).fit(*data)
+
+
+def test_a_stored_study_that_minimises_is_refused(data, tmp_path):
+    optuna.create_study(storage=open_storage(tmp_path / "j"), study_name="nd-automl")
+    with pytest.raises(ValueError, match="maximize"):
+        auto(storage=tmp_path / "j").fit(*data)

@@ -8,8 +8,8 @@ from nd_automl.learners.specs import Source
 from nd_automl.model import Recipe
 from nd_automl.search.main_study import MainStudy, Result
 from nd_automl.search.node_studies import Judge
+from nd_automl.space import bridge
 from nd_automl.space.configuration import CONFUSION
-from nd_automl.space.files import choices
 from nd_automl.stacking import nodes, pools, scores
 from nd_automl.tree import Split, Tree
 
@@ -84,7 +84,7 @@ class Assemblies:
         return kept
 
     def _tree_of(self, pool: Pool) -> Tree:
-        if CONFUSION in choices(self.main.brief.space, "structure"):
+        if bridge.offers(self.main.brief.space, "structure", CONFUSION, {"scope": "flat"}):
             return self.main.trees.of_confusions(pool)
         return self.main.best()[0].recipe.tree
 

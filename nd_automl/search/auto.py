@@ -140,6 +140,12 @@ class AutoNDClassifier(TreeClassifier):
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "best_estimator_")
 
+    def __sklearn_clone__(self) -> Self:
+        # Not every sampler can be copied deeply, and `fit` changes none.
+        bare = object.__new__(type(self))
+        bare.__dict__.update(vars(self), sampler=None)
+        return super(AutoNDClassifier, bare).__sklearn_clone__().set_params(sampler=self.sampler)
+
     def __getstate__(self) -> dict[str, Any]:
         # An unfitted copy, such as one sent to a worker, still needs the password.
         state = dict(super().__getstate__())

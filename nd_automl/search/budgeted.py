@@ -24,7 +24,7 @@ from nd_automl.studies.mirror import MirroredStudy
 from nd_automl.studies.storage import INTERRUPTED
 from nd_automl.tree import Tree
 
-_OVERRUN = 4  # times its allowance, after which a trial is stopped
+OVERRUN = 4  # times its allowance, after which a trial is stopped
 
 
 class Budgeted(Evaluation):
@@ -43,12 +43,12 @@ class Budgeted(Evaluation):
 
     def seconds(self) -> float:
         """The seconds after which a trial that starts now is stopped."""
-        return self.budget.limit(_OVERRUN * self.allowance())
+        return self.budget.limit(OVERRUN * self.allowance())
 
     def candidate(self, chosen: Configuration) -> Candidate:
         return Candidate.of(chosen, self.labels, raw=True)
 
-    def ask(self, then: Callable[[], None]) -> Job | None:
+    def ask(self, then: Callable[[], None] = lambda: None) -> Job | None:
         """The next trial, or None if the sampler has no more. `then` follows its result."""
         trial = self.study.ask()
         try:
@@ -63,7 +63,7 @@ class Budgeted(Evaluation):
             self.study.show(trial)
             return self.seconds()
 
-        return Job(steps, partial(self._tell, trial, then), start)
+        return Job(steps, partial(self._tell, trial, then), start, trial)
 
     def sized(self, candidate: Candidate, share: float = 1.0) -> Learner:
         splits = candidate.structure if isinstance(candidate.structure, tuple) else None

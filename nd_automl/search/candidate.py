@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
+import optuna
+
 from nd_automl.heuristics import Heuristic
 from nd_automl.learners import Learner
 from nd_automl.search.policy.brief import Brief, briefing
@@ -37,6 +39,10 @@ def suggest(trial: Any, brief: Brief) -> Configuration:
     """The trial's configuration. The sampler is not asked for what can make no difference."""
     space, k, structures = brief.space, len(brief.labels), choices(brief.space, "structure")
     enqueued = bridge.enqueued(trial)
+    if strays := [
+        n for n in bridge.grid_of(trial) or () if n not in space and not is_structural(n)
+    ]:
+        raise ValueError(f"The grid has names that the space lacks: {strays}. It has {[*space]}.")
     code = _enqueued_tree(enqueued, brief)
     imposed = {"scope": brief.scopes[0]} if len(brief.scopes) == 1 else {}
     if code and "binary" in brief.scopes:  # only then does the tree change the model
@@ -44,11 +50,15 @@ def suggest(trial: Any, brief: Brief) -> Configuration:
     fixed = {name: value for name, value in enqueued.items() if name != "tree"}
     with briefing(brief, imposed | fixed | code):
         chosen = bridge.suggest(trial, space, "", lambda n: not is_structural(n), imposed)
+        if scope_of(chosen) not in brief.scopes:
+            raise optuna.TrialPruned(f"This study has only the scopes {brief.scopes}.")
         if k == 2:
             return chosen
-        if code or (k == 3 and ENCODING in structures):  # three trees need no heuristic
+        if code or (
+            k == 3 and bridge.offers(space, "structure", ENCODING, chosen)
+        ):  # three trees need no heuristic
             imposed["structure"] = ENCODING
-        if not code and scope_of(chosen) != "binary" and CONFUSION in structures:
+        if not code and _usual(brief, chosen) == CONFUSION and scope_of(chosen) != "binary":
             imposed["structure"] = CONFUSION
         if not code or (ENCODING in structures and "structure" not in enqueued):
             # The learner's parameters are asked again, as conditions may span both halves.
@@ -64,7 +74,7 @@ def suggest(trial: Any, brief: Brief) -> Configuration:
 
 def _usual(brief: Brief, chosen: Configuration) -> str:
     """The structure of a trial for which the space's conditions choose none."""
-    if scope_of(chosen) != "binary" and CONFUSION in choices(brief.space, "structure"):
+    if scope_of(chosen) != "binary" and bridge.offers(brief.space, "structure", CONFUSION, chosen):
         return CONFUSION
     return str(brief.space["structure"].default_value)
 

@@ -3,13 +3,16 @@
 import math
 import numbers
 import warnings
+import zlib
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 import optuna
 import pandas as pd
-from optuna.pruners import NopPruner
+from optuna.pruners import BasePruner, NopPruner
+from optuna.samplers import BaseSampler
 from optuna.trial import TrialState
 
 from nd_automl.budget.costs import Costs
@@ -63,6 +66,9 @@ class Search:
         mode, space = options.node_learners, load_space(options.space)
         if mode not in MODES:
             raise ValueError(f"node_learners must be one of {tuple(MODES)}, got {mode!r}.")
+        for name, kind in ("sampler", BaseSampler), ("pruner", BasePruner), ("callbacks", Sequence):
+            if not isinstance(given := getattr(options, name), kind | None):
+                raise ValueError(f"{name} must be a {kind.__name__} or None, got {given!r}.")
         if mode == "flat" and "flat" not in choices(space, "scope"):
             raise ValueError("node_learners='flat' needs a space whose scope can be 'flat'.")
         self.scorer, self.storage = (
@@ -110,8 +116,9 @@ class Search:
                 if not self.is_finished:
                     with Progress(self.study, self.budget, self.options.verbose):
                         self.plan.run()
-                    goal = [self.budget.seconds, self.budget.n_trials]
-                    self.study.stored.set_user_attr(_FINISHED, goal)
+                    if not self.study.stored.stopped:  # a callback's stop leaves budget over
+                        goal = [self.budget.seconds, self.budget.n_trials]
+                        self.study.stored.set_user_attr(_FINISHED, goal)
             except KeyboardInterrupt:
                 if not self.study.completed():
                     raise
@@ -145,7 +152,7 @@ class Search:
         def open_study(name: str) -> MirroredStudy:
             since = f" (from trial {self.setup['since']})" if "since" in self.setup else ""
             study = MirroredStudy(f"{options.study_name} / {name}{since}", self.storage)
-            study.load(sampler, NopPruner())
+            study.load(sampler, NopPruner(), salt=zlib.crc32(name.encode()) // 2)
             return study
 
         return Plan(main, Refit(sizer, refit_rows, test_rows), mode, open_study)
@@ -178,7 +185,7 @@ class Search:
     def _why_no_model(self) -> str:
         budget = self.budget
         if budget.for_first_model > 0:
-            return "No trial finished: is all forbidden?"
+            return "No trial gave a model: each was pruned, or forbidden by the space."
         return (
             f"A time budget of {budget.seconds:g} s is too short for any model of "
             f"{self.n_rows:,} rows and {len(self.labels):,} classes: none was ready after "

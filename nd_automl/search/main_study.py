@@ -14,9 +14,10 @@ from nd_automl.budget.sizing import Sizer
 from nd_automl.learners import Learner, Pool, clock
 from nd_automl.learners.specs import NodeSpec, learners_in
 from nd_automl.model import Recipe
-from nd_automl.search.budgeted import Budgeted
+from nd_automl.search.budgeted import OVERRUN, Budgeted
 from nd_automl.search.candidate import Candidate
 from nd_automl.search.policy.history import LOG_LOSS
+from nd_automl.search.policy.sampler import TreeSampler
 from nd_automl.search.runner import values_of
 from nd_automl.search.trees import Trees
 from nd_automl.space.bridge import Configuration
@@ -67,11 +68,18 @@ class MainStudy(Budgeted):
         return list(found.values())
 
     def allowance(self) -> float:
-        """The first model is made whatever it costs."""
-        return math.inf if self._lacks_a_model else super().allowance()
+        """Our sampler's first trial is the cheapest, and is run whatever it costs. Another
+        sampler's get more and more time, until one gives a model."""
+        if not self._lacks_a_model:
+            return super().allowance()
+        if isinstance(self.study.stored.sampler, TreeSampler):
+            return math.inf
+        return super().allowance() * 1.5 ** min(len(self.study.finished), 50)
 
     def seconds(self) -> float:
-        return self.budget.for_first_model if self._lacks_a_model else super().seconds()
+        if not self._lacks_a_model:
+            return super().seconds()
+        return min(OVERRUN * self.allowance(), self.budget.for_first_model)
 
     @property
     def _lacks_a_model(self) -> bool:

@@ -101,7 +101,7 @@ class NodeStudies:
         losses = self.studies[split].losses if split in self.studies else {}
         return sorted(losses, key=losses.__getitem__)
 
-    def ask(self, then: Callable[[], None]) -> Job | None:
+    def ask(self) -> Job | None:
         """A node first tries what worked at its parent, then the main study's leaders."""
         for split in sorted(filter(self._has_room, self.base), key=self._claim, reverse=True):
             node, parent = (
@@ -111,7 +111,7 @@ class NodeStudies:
             inherited = parent.best if parent else []
             node.brief.openers = [starts.complete(node.brief.space, own | {"scope": "binary"})
                                   for own in (*inherited, *self.openers)]  # fmt: skip
-            if self._has_room(split) and (job := node.ask(then)):
+            if self._has_room(split) and (job := node.ask()):
                 return job
             node.is_exhausted = True
         return None

@@ -60,19 +60,21 @@ class Plan:
 
     def _room(self) -> int:
         asked = len(self.study.finished) + len(self.study.running)
-        return self.budget.most_trials - asked - len(self.due) * bool(self.main.results or asked)
+        return self.budget.most_trials - asked - len(self.due)
 
     def _sample(self) -> None:
         def ask() -> Job | None:
             has_model = bool(self.study.completed())
             left = self.budget.left(self.until) if has_model else self.budget.for_first_model
             room = self._room() + (0 if has_model or self.study.running else len(self.due))
-            return self.main.ask(self._after_trial) if left > 0 and room > 0 else None
+            may_ask = left > 0 and room > 0 and not self.study.stopped
+            return self.main.ask(self._after_trial) if may_ask else None
 
         self.runner.run(ask)
 
     def _after_trial(self) -> None:
-        self.runner.stopped = self.study.stopped
+        if self.study.stopped:  # a sampler counts on the trials in flight, unless they are spare
+            self.runner.drop(lambda trial: self.study.stored.stopped or self.study.is_repeat(trial))
         self._keep_time()
 
     def _assemble(self) -> None:
@@ -105,7 +107,6 @@ class Plan:
     def _add(self, recipe: Recipe, name: str) -> None:
         self.due.remove(name)
         self.main.add(recipe, name)
-        self.runner.stopped = self.study.stopped
 
     def _tune_nodes(self, base: Recipe, judge: Judge) -> Callable[[Split], list[Source]]:
         def open_study(name: str) -> MirroredStudy:
@@ -115,9 +116,7 @@ class Plan:
         self.refit.keep_time([base], self.assemblies.seconds)
         studies = NodeStudies(self.main, base, judge, open_study)
         if self.main.best(flat=False):  # where no binary trial was worth making, none is here
-            self.runner.run(
-                lambda: studies.ask(lambda: None) if self.budget.left(0.99) > 0 else None
-            )
+            self.runner.run(lambda: studies.ask() if self.budget.left(0.99) > 0 else None)
         return studies.tuned
 
     def _keep_time(self) -> None:

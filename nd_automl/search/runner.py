@@ -42,8 +42,10 @@ class Job:
         steps: Steps,
         tell: Callable[[Any], None],
         start: Callable[[], float] = lambda: float("inf"),
+        trial: Any = None,
     ) -> None:
         """`start` gives its seconds, and `tell` takes its value or the exception that ended it."""
+        self.trial = trial
         self.steps = steps
         self.tell = tell
         self.start = start
@@ -79,19 +81,22 @@ class Runner:
     def __init__(self, evaluator: Evaluator, window: int | None = None) -> None:
         self.evaluator = evaluator
         self.window = window
-        self.stopped = False
         self._jobs: list[Job] = []
         self._is_dry = False  # nothing can be asked until something is told
 
     def run(self, ask: Callable[[], Job | None]) -> None:
-        """Until `ask` gives nothing and nothing is in flight, or the runner is stopped."""
+        """Until `ask` gives nothing and nothing is in flight."""
         self._jobs, self._is_dry = [], False
         try:
-            while not self.stopped and self._step(ask):
+            while self._step(ask):
                 pass
         except KeyboardInterrupt:
             self.evaluator.workers.abort()
             raise
+
+    def drop(self, is_unwanted: Callable[[Any], bool]) -> None:
+        """Give up these trials in flight."""
+        self._jobs = [job for job in self._jobs if not is_unwanted(job.trial)]
 
     def complete(self, steps: Steps) -> Any:
         """One trial's value, for a study that runs its own loop."""

@@ -21,6 +21,7 @@ from optuna.distributions import (
 
 from nd_automl.learners.specs import plain
 from nd_automl.space import priors
+from nd_automl.space.files import choices
 
 Configuration = dict[str, Any]
 
@@ -80,9 +81,22 @@ def is_forbidden(space: ConfigurationSpace, values: dict[str, Any]) -> bool:
     return any(clause.is_forbidden_value(values) for clause in space.forbidden_clauses)
 
 
+def offers(space: ConfigurationSpace, name: str, value: Any, beside: Mapping[str, Any]) -> bool:
+    """Whether the space has this choice, with a weight, and allows it beside these others."""
+    has_it = value in choices(space, name) and priors.density(space[name], value) > 0
+    return has_it and not is_forbidden(space, {**beside, name: value})
+
+
 def enqueued(trial: Any) -> Mapping[str, Any]:
-    """What `enqueue_trial` fixed, with the names that are no parameter's."""
-    return getattr(trial, "_fixed_params", {})  # Optuna shows it only through the whole study
+    """What `enqueue_trial` or a `PartialFixedSampler` fixed, names of no parameter included."""
+    # Optuna has no public way to read either.
+    holders = (trial.study.sampler, trial) if isinstance(trial, optuna.Trial) else ()
+    return {n: v for holder in holders for n, v in getattr(holder, "_fixed_params", {}).items()}
+
+
+def grid_of(trial: Any) -> Mapping[str, Any] | None:
+    sampler = _sampler_of(trial)
+    return sampler._search_space if isinstance(sampler, samplers.GridSampler) else None
 
 
 def ask(trial: Any, name: str, distribution: BaseDistribution) -> Any:
@@ -99,6 +113,8 @@ def impose(trial: Any, name: str, distribution: BaseDistribution, value: Any) ->
     """Make `value` the trial's parameter, unless another was enqueued or chosen before."""
     if not isinstance(trial, optuna.Trial):
         return trial.params.get(name, value)
+    if isinstance(_sampler_of(trial), samplers.BruteForceSampler):
+        return value  # it would take the other choices for work that is left
     trial.relative_params[name] = value
     trial.relative_search_space = (trial.relative_search_space or {}) | {name: distribution}
     return ask(trial, name, distribution)
@@ -108,13 +124,9 @@ def choose(
     trial: Any, name: str, distribution: BaseDistribution, default: Any, imposed: bool = False
 ) -> Any:
     """The sampler's value, unless `default` is imposed. A grid gets it for what it leaves out."""
-    if isinstance(_sampler_of(trial), samplers.GridSampler):
-        try:
-            return ask(trial, name, distribution)
-        except ValueError as error:
-            if "not found in the given grid" not in str(error) and not enqueued(trial):
-                raise
-    elif not imposed:
+    if (grid := grid_of(trial)) is not None:
+        imposed = name not in grid or bool(getattr(trial, "_fixed_params", None))
+    if not imposed or name in enqueued(trial):
         return ask(trial, name, distribution)
     return impose(trial, name, distribution, default)
 
@@ -152,4 +164,5 @@ def suggest(
 
 
 def _sampler_of(trial: Any) -> samplers.BaseSampler | None:
-    return trial.study.sampler if isinstance(trial, optuna.Trial) else None
+    sampler = trial.study.sampler if isinstance(trial, optuna.Trial) else None
+    return getattr(sampler, "_base_sampler", sampler)  # inside a PartialFixedSampler

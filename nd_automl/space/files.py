@@ -50,7 +50,11 @@ def _loaded(space: Any, bundled: Callable[[str], Any]) -> ConfigurationSpace:
     given = {entry["name"]: entry for entry in data["hyperparameters"]}
     if "learner" not in given:
         raise ValueError(f"A space needs a categorical named 'learner'; this has {list(given)}.")
-    names = given["learner"].get("choices") or [given["learner"].get("value")]
+    names = (
+        given["learner"].get("choices")
+        or given["learner"].get("sequence")
+        or [given["learner"].get("value")]
+    )
     if given["learner"]["type"] == "constant":  # conditions need a parent with choices
         given["learner"].clear()
         given["learner"].update(
@@ -77,7 +81,11 @@ def choices(space: ConfigurationSpace, name: str) -> list[Any]:
     parameter = space.get(name)
     if isinstance(parameter, CategoricalHyperparameter):
         return list(parameter.choices)
-    return [parameter.value] if isinstance(parameter, Constant) else []
+    return (
+        [parameter.value]
+        if isinstance(parameter, Constant)
+        else [*getattr(parameter, "sequence", ())]
+    )
 
 
 def _bundled(name: str) -> Any:

@@ -4,7 +4,6 @@ Writing each parameter as it is chosen would take a database longer than many tr
 """
 
 import copy
-import threading
 import time
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -15,6 +14,7 @@ from optuna.samplers import BaseSampler
 from optuna.storages import BaseStorage, InMemoryStorage
 from optuna.trial import FrozenTrial, TrialState, create_trial
 
+from nd_automl.studies.samplers import copied
 from nd_automl.studies.storage import INTERRUPTED, counts, quiet_optuna
 
 Callback = Callable[[optuna.Study, FrozenTrial], None]
@@ -47,36 +47,45 @@ class MirroredStudy:
         self.name, self.callbacks = name, callbacks
         self._storage, self._memory = storage or InMemoryStorage(), InMemoryStorage()
         self.stored, self._study = _open(self._storage, name), _open(self._memory, name)
+        if self.stored.directions != self._study.directions:
+            raise ValueError(f"Higher scores are better, so {name!r} needs direction='maximize'.")
         self._id = self._storage.get_study_id_from_name(name)
         self._ids: dict[int, int] = {}  # in the storage, by number in memory
         self._shown: dict[int, FrozenTrial] = {}  # unfinished trials, as the storage has them
         self._started: set[int] = set()  # but not yet in the storage
-        self._superseded: list[FrozenTrial] = []
+        self._since = 0
         self._notes = dict(self._storage.get_study_system_attrs(self._id))  # the sampler's
         self._opened, self.storing = time.monotonic(), 0.0
         self.finished: list[FrozenTrial] = []  # those that count toward `n_trials`
         self.running: dict[int, optuna.Trial] = {}
 
-    def load(self, sampler: BaseSampler, pruner: BasePruner, since: int = 0) -> None:
+    def load(self, sampler: BaseSampler, pruner: BasePruner, since: int = 0, salt: int = 0) -> None:
         """Take up the stored trials. Those before `since` were scored on other rows."""
-        self._study.sampler, self._study.pruner = _copied(sampler), copy.deepcopy(pruner)
+        self._since, stored = since, self.stored.get_trials(deepcopy=False)
+        # With its own seed, a sampler would give the first trials again.
+        salt += sum(trial.state != TrialState.WAITING for trial in stored)
+        self._study.sampler = self.stored.sampler = copied(sampler, salt)
+        self._study.pruner = self.stored.pruner = copy.deepcopy(pruner)
         for key, value in self._notes.items():
             self._memory.set_study_system_attr(0, key, value)
-        for trial in self.stored.get_trials(deepcopy=False):
+        for trial in stored:
+            self._ids[len(self._ids)] = trial._trial_id
             if not trial.state.is_finished():
                 self._queue(trial)
                 continue
             if trial.number < since:
-                self._superseded.append(trial)
                 trial = create_trial(state=TrialState.FAIL, user_attrs=trial.user_attrs)
             self._study.add_trial(trial)
             self.finished += [trial] * counts(trial)
-        if self.finished:
-            self._study.sampler.reseed_rng()  # or its seed would give the first trials again
 
     @property
     def stopped(self) -> bool:
+        """By its sampler, which has no more to propose, or by a callback."""
         return self._study.stopped or self.stored.stopped
+
+    def is_repeat(self, trial: optuna.Trial) -> bool:
+        params = trial.params.items()
+        return any(params <= done.params.items() for done in self.finished)
 
     def ask(self) -> optuna.Trial:
         trial = self._study.ask()
@@ -123,11 +132,12 @@ class MirroredStudy:
         """The finished trials, in a study that holds no storage's address and no sampler."""
         with quiet_optuna():
             study = optuna.create_study(study_name=self.name, direction="maximize")
-        old = {trial.number: copy.copy(trial) for trial in self._superseded}
-        for trial in self._memory.get_all_trials(0, deepcopy=False):
-            if trial.number in old and (trial := old[trial.number]).state == TrialState.COMPLETE:
+        for key, value in self.stored.user_attrs.items():
+            study.set_user_attr(key, value)
+        for trial in map(copy.copy, self.stored.get_trials(deepcopy=False)):
+            if trial.number < self._since and trial.state == TrialState.COMPLETE:
                 trial.state = TrialState.PRUNED  # so that it cannot be taken for the best
-            if counts(trial) or (trial.state.is_finished() and trial.number in self._ids):
+            if trial.state.is_finished():
                 study.add_trial(trial)
         return study
 
@@ -183,18 +193,6 @@ class MirroredStudy:
             storage.set_trial_intermediate_value(trial_id, step, value)
         if new.state != old.state:  # last, so that a kill leaves no half-written result
             storage.set_trial_state_values(trial_id, new.state, new.values)
-
-
-def _copied(sampler: BaseSampler) -> BaseSampler:
-    """The genetic samplers hold a lock, which `deepcopy` refuses. The copy gets a new one."""
-    locks, samplers = {}, [sampler]
-    for own in samplers:
-        for value in vars(own).values():
-            if isinstance(value, BaseSampler) and value not in samplers:
-                samplers.append(value)
-            elif isinstance(value, type(lock := threading.Lock())):
-                locks[id(value)] = lock
-    return copy.deepcopy(sampler, locks)
 
 
 def _changed(old: dict[Any, Any], new: dict[Any, Any]) -> list[tuple[Any, Any]]:

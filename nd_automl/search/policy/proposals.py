@@ -21,7 +21,6 @@ from nd_automl.space.configuration import (
     is_structural,
     scope_of,
 )
-from nd_automl.space.files import choices
 from nd_automl.tree import NestedDichotomy, encoding, moves
 
 
@@ -38,12 +37,12 @@ class Proposals:
     front: list[Entry]  # the Pareto front, in a study of several objectives
 
     def first(self, fixed: Configuration) -> Configuration | None:
-        brief, structures = self.brief, choices(self.brief.space, "structure")
+        brief = self.brief
         for proposal, share in self._all():
             given, tree = proposal | fixed, proposal.get("tree")
             if self.history.has(Entry.of(brief, given), tree):  # most are, and this test is quick
                 continue
-            if len(brief.labels) == 3 and ENCODING in structures and "structure" not in fixed:
+            if len(brief.labels) == 3 and self._offers(ENCODING) and "structure" not in fixed:
                 given["structure"] = ENCODING
             chosen = starts.complete(brief.space, given, structural=True)
             if chosen.get("structure") == ENCODING:
@@ -129,9 +128,9 @@ class Proposals:
         searched = [e.family for e in history.entries if e.params.get("structure") == SEARCH]
         is_due = not attempt and leaders[0].family not in searched
         # It is for weak nodes that the tree matters, and theirs are the quick ones.
-        if is_due and SEARCH in choices(space, "structure") and kind_of(settings["learner"]).solver:
+        if is_due and self._offers(SEARCH) and kind_of(settings["learner"]).solver:
             return settings | {"structure": SEARCH}
-        if ENCODING not in choices(space, "structure") or "tree" not in leaders[0].attrs:
+        if not self._offers(ENCODING) or "tree" not in leaders[0].attrs:
             return None
         tree = NestedDichotomy.parse(leaders[0].attrs["tree"])
         shape = tree.to_splits(tree.labels)
@@ -166,10 +165,13 @@ class Proposals:
         """The parameters that give a binary trial this one's tree."""
         if not (binary or leader.is_binary) or len(self.brief.labels) == 2:
             return {}
-        if ENCODING in choices(self.brief.space, "structure") and "tree" in leader.attrs:
+        if self._offers(ENCODING) and "tree" in leader.attrs:
             tree = leader.attrs["tree"]
             return encoded(NestedDichotomy.parse(tree)) | {"tree": tree}
         return {name: value for name, value in leader.params.items() if is_structural(name)}
+
+    def _offers(self, structure: str) -> bool:
+        return bridge.offers(self.brief.space, "structure", structure, {"scope": "binary"})
 
     def _random_tree(self) -> NestedDichotomy:
         labels = self.brief.labels
