@@ -22,7 +22,8 @@ _HOMES = {
     ],
     "classifiers": ["ECOCClassifier", "NestedDichotomyClassifier", "NestedDichotomyEnsemble"],
     "space": ["configuration_space", "from_configuration", "load_space", "suggest_classifier"],
-    "search": ["AutoNDClassifier", "FoldPruner", "NDObjective", "TreeSampler"],
+    "policy": ["FoldPruner", "TreeSampler"],
+    "search": ["AutoNDClassifier", "NDObjective"],
     "persistence": ["from_recipe", "load", "read_recipe", "save"],
     "report": ["DashboardCallback", "compare", "plot_comparison", "plot_tree", "write_report"],
 }
@@ -34,6 +35,7 @@ if TYPE_CHECKING:
     from nd_automl.heuristics import *
     from nd_automl.learners import *
     from nd_automl.persistence import *
+    from nd_automl.policy import *
     from nd_automl.report import *
     from nd_automl.search import *
     from nd_automl.space import *

@@ -27,6 +27,7 @@ from nd_automl import (
     load,
     read_recipe,
     save,
+    suggest_classifier,
 )  # fmt: skip
 from nd_automl.studies.storage import open_storage
 from tests.conftest import cli, plants, tickets
@@ -179,3 +180,10 @@ def test_a_users_study_of_format_1_goes_on(table, tmp_path):
     study.optimize(objective, n_trials=1)
     assert [trial.state.name for trial in study.trials] == ["COMPLETE"] * 3
     assert objective.build(study.trials[0]).fit(*table).score(*table) > 0.8
+
+
+def test_a_study_of_format_1_with_a_users_own_objective_goes_on(tmp_path):
+    journal = shutil.copy(STORED / "own-objective.journal", tmp_path)
+    study = optuna.load_study(study_name="own", storage=open_storage(journal))
+    study.optimize(lambda trial: len(str(suggest_classifier(trial, range(4)))), n_trials=10)
+    assert [trial.state.name for trial in study.trials] == ["COMPLETE"] * 13

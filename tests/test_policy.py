@@ -10,8 +10,8 @@ from ConfigSpace import Categorical, ConfigurationSpace, Float, Normal
 from optuna.trial import create_trial
 
 from nd_automl import FoldPruner, TreeSampler, load_space
+from nd_automl.policy.brief import Brief
 from nd_automl.search.candidate import Candidate, suggest
-from nd_automl.search.policy.brief import Brief
 from nd_automl.space.configuration import family_of
 from nd_automl.space.files import choices
 from nd_automl.tree import NestedDichotomy

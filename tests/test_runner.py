@@ -277,3 +277,20 @@ def test_a_stored_study_that_minimises_is_refused(data, tmp_path):
     optuna.create_study(storage=open_storage(tmp_path / "j"), study_name="nd-automl")
     with pytest.raises(ValueError, match="maximize"):
         auto(storage=tmp_path / "j").fit(*data)
+
+
+def test_a_resumed_search_pools_the_learners_of_its_earlier_sitting(data, tmp_path):
+    options = {"storage": tmp_path / "j", "node_learners": "flat"}
+    auto(8, callbacks=[optuna.study.MaxTrialsCallback(7)], **options).fit(*data)
+    last = auto(8, **options).fit(*data).study_.trials[-1]
+    unbroken = auto(8, node_learners="flat").fit(*data).study_.trials[-1]
+    assert last.params["assembly"] == "flat blend"
+    assert last.value == pytest.approx(unbroken.value, rel=0.03)
+
+
+def test_a_blend_leans_on_the_pool_no_more_than_lets_it_beat_a_binary_trial():
+    X, y = two_kinds_of_node(600, 0)
+    X[:, -1] += 60 * (y % 2 == 0) * (y > 1)  # a flat linear model gains nothing from this tree
+    space = spaced("naive_bayes", "stump", scope=["binary", "flat"])
+    model = auto(30, space=space).fit(X, y)
+    assert model.study_.best_params["assembly"] == "blend"

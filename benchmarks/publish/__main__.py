@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from benchmarks import datasets
-from benchmarks.publish import melnikov, tables
+from benchmarks.publish import melnikov, search, tables
 from benchmarks.publish.common import DOCS, markdown, paper, results
 from nd_automl import NestedDichotomy
 from nd_automl.report.plots import BLUE, RED
@@ -30,7 +30,7 @@ def automl() -> dict[str, str]:
         won = int((both[ours] < both[other]).sum())
         return f"{won} of {len(both)} ({won / len(both):.0%})" if len(both) else "–"
 
-    pairs = [("blend", other) for other in ("flaml", "autogluon", "flat")]
+    pairs = [("blend", other) for other in ("flaml", "autogluon", "flat", "release 0.1.0")]
     pairs += [
         *itertools.combinations(short, 2),
         ("blend 15 s", "flaml"),
@@ -38,11 +38,21 @@ def automl() -> dict[str, str]:
     ]
     duels = pd.DataFrame(
         [
-            [wins(a, b, loss.index), wins(a, b, fair), (accuracy[a] - accuracy[b]).mean()]
+            [
+                wins(a, b, loss.index),
+                wins(a, b, fair),
+                f"{np.exp(np.log(loss[a] / loss[b]).mean()):.3f}",
+                (accuracy[a] - accuracy[b]).mean(),
+            ]
             for a, b in pairs
         ],
         index=pd.Index([f"{a} against {b}" for a, b in pairs], name="Lower log-loss"),
-        columns=["All datasets", "Not used in development", "Mean gain in accuracy"],
+        columns=[
+            "All datasets",
+            "Not used in development",
+            "Ratio, geometric mean",
+            "Mean gain in accuracy",
+        ],
     )
     by_system = runs.groupby("system")
     costs = pd.DataFrame({
@@ -161,7 +171,7 @@ def large_and_whole() -> dict[str, str]:
 
 def main() -> None:
     made = automl() | melnikov.tables() | rajan() | methods() | speed() | large_and_whole()
-    made |= tables.real() | tables.generated()
+    made |= tables.real() | tables.generated() | search.itself() | search.workers()
     for page in DOCS.glob("*.md"):
         marked = r"(?s)<!-- ([\w ]+) -->.*?<!-- end -->"
         filled = re.sub(

@@ -25,9 +25,9 @@ from nd_automl.model import Dataset
 from nd_automl.persistence import RunFolder, load, read_recipe
 from nd_automl.report import DashboardCallback, findings, page
 from nd_automl.search import AutoNDClassifier
-from nd_automl.search.lifecycle import Search
 from nd_automl.space import load_space
 from nd_automl.studies import identity
+from nd_automl.studies.sitting import Sitting
 from nd_automl.tables import Table, read_for_testing
 
 _TEST_CELLS = 5_000_000  # held-out rows times classes: at least 1,000 rows
@@ -92,8 +92,8 @@ def _finished(
         random_state=model.random_state,
         column_kinds=model.column_kinds,
     )
-    search = Search(model, dataset, Budget(model.time_budget, model.n_trials))
-    is_current = search.is_finished and found.get("trials") == len(search.earlier)
+    sitting = Sitting(model, dataset, Budget(model.time_budget, model.n_trials))
+    is_current = sitting.is_finished and found.get("trials") == len(sitting.earlier)
     # Format 1 kept no digest of its test rows.
     same_test = is_current and found["test"]["rows"] == len(test.y)
     return found if same_test and found.get("tested", tested) == tested else None

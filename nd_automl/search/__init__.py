@@ -1,8 +1,6 @@
-"""The Optuna objective, sampler and pruner, and the AutoML search built on them."""
+"""The one loop that runs trials, the Optuna objective, and the AutoML search."""
 
 from nd_automl.search.auto import AutoNDClassifier
 from nd_automl.search.objective import NDObjective
-from nd_automl.search.policy.pruner import FoldPruner
-from nd_automl.search.policy.sampler import TreeSampler
 
-__all__ = ["AutoNDClassifier", "FoldPruner", "NDObjective", "TreeSampler"]
+__all__ = ["AutoNDClassifier", "NDObjective"]

@@ -11,10 +11,10 @@ from optuna.trial import TrialState
 from nd_automl.budget.sizing import Sizer, TooCostly
 from nd_automl.learners import Learner, clock
 from nd_automl.model import Recipe
+from nd_automl.policy.brief import Brief
+from nd_automl.policy.history import COST, SHORT_OF
+from nd_automl.policy.sampler import Exhausted
 from nd_automl.search.candidate import Candidate, suggest
-from nd_automl.search.policy.brief import Brief
-from nd_automl.search.policy.history import COST, SHORT_OF
-from nd_automl.search.policy.sampler import Exhausted
 from nd_automl.search.runner import Job, Steps, Wait
 from nd_automl.search.trees import Trees
 from nd_automl.search.trial import Evaluation
@@ -56,7 +56,7 @@ class Budgeted(Evaluation):
         except Exhausted:
             self.study.withdraw(trial)
             return None
-        except Exception as error:
+        except Exception as error:  # told in its turn, like any other
             steps = _raising(error)
 
         def start() -> float:

@@ -8,7 +8,7 @@ import optuna
 
 from nd_automl.heuristics import Heuristic
 from nd_automl.learners import Learner
-from nd_automl.search.policy.brief import Brief, briefing
+from nd_automl.policy.brief import Brief, briefing
 from nd_automl.space import bridge, configuration
 from nd_automl.space.bridge import Configuration
 from nd_automl.space.configuration import CONFUSION, ENCODING, is_structural, scope_of

@@ -1,7 +1,6 @@
-"""One search from start to end: open or resume its study, run the plan, and refit."""
+"""One search from start to end: put its parts together, run the plan, and refit."""
 
 import math
-import numbers
 import warnings
 import zlib
 from collections.abc import Sequence
@@ -9,103 +8,54 @@ from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
-import optuna
 import pandas as pd
 from optuna.pruners import BasePruner, NopPruner
 from optuna.samplers import BaseSampler
-from optuna.trial import TrialState
 
 from nd_automl.budget.costs import Costs
 from nd_automl.budget.refit import Refit
 from nd_automl.budget.sizing import Sizer
 from nd_automl.budget.time import Budget
-from nd_automl.budget.validation import default_folds, search_rows
 from nd_automl.classifiers import NestedDichotomyClassifier
 from nd_automl.evaluation import Evaluator
-from nd_automl.evaluation.folds import resolve_folds, warn_of_rare_classes
-from nd_automl.evaluation.scoring import Scorer
+from nd_automl.evaluation.folds import warn_of_rare_classes
 from nd_automl.learners import clock
-from nd_automl.learners.folds import Fold
 from nd_automl.learners.specs import learners_in
 from nd_automl.learners.training import subsample, take
 from nd_automl.model import Dataset, Recipe
 from nd_automl.model.dataset import check_features
+from nd_automl.policy.brief import Brief
+from nd_automl.policy.pruner import FoldPruner
+from nd_automl.policy.sampler import TreeSampler
 from nd_automl.search.main_study import MainStudy
 from nd_automl.search.plan import MODES, Plan
-from nd_automl.search.policy.brief import Brief
-from nd_automl.search.policy.pruner import FoldPruner
-from nd_automl.search.policy.sampler import TreeSampler
 from nd_automl.search.progress import Progress
 from nd_automl.search.trees import Trees
 from nd_automl.space import load_space
 from nd_automl.space.files import choices
-from nd_automl.studies import identity
 from nd_automl.studies.mirror import MirroredStudy
-from nd_automl.studies.storage import counts, open_storage, quiet_optuna
+from nd_automl.studies.sitting import Sitting
+from nd_automl.studies.storage import quiet_optuna
 
-_SETUP, _FINISHED = "nd_automl setup", "nd_automl finished"  # study attributes
-_FAR_LONGER = 2.5  # times the budget that chose the folds: so long a search chooses them anew
 _SEARCH_SHARE = 0.04  # of the budget, for each `TreeSearch`
 _SLACK_ROWS = 3  # the errors by which a trial may fall behind on one fold, beyond the margin
 
 
-def _drop_false_start(storage: Any, name: str) -> None:
-    """A study of ours in which no trial was scored holds nothing, and must not block a new try."""
-    if storage is not None and name in optuna.get_all_study_names(storage):
-        study = optuna.load_study(study_name=name, storage=storage)
-        kept = study.get_trials(deepcopy=False, states=[TrialState.COMPLETE, TrialState.WAITING])
-        if _SETUP in study.user_attrs and not kept:
-            optuna.delete_study(study_name=name, storage=storage)
-
-
 class Search:
     def __init__(self, options: Any, dataset: Dataset, budget: Budget) -> None:
-        """Open the study, and check that it is this problem's. `options` is an AutoNDClassifier."""
+        """`options` is an AutoNDClassifier."""
         self.options, self.budget, self.labels = options, budget, dataset.labels
         self.interrupted = False
-        mode, space = options.node_learners, load_space(options.space)
+        mode = options.node_learners
         if mode not in MODES:
             raise ValueError(f"node_learners must be one of {tuple(MODES)}, got {mode!r}.")
         for name, kind in ("sampler", BaseSampler), ("pruner", BasePruner), ("callbacks", Sequence):
             if not isinstance(given := getattr(options, name), kind | None):
                 raise ValueError(f"{name} must be a {kind.__name__} or None, got {given!r}.")
-        if mode == "flat" and "flat" not in choices(space, "scope"):
+        if mode == "flat" and "flat" not in choices(load_space(options.space), "scope"):
             raise ValueError("node_learners='flat' needs a space whose scope can be 'flat'.")
-        self.scorer, self.storage = (
-            Scorer(options.scoring, dataset.classes),
-            open_storage(options.storage),
-        )
-        with quiet_optuna():
-            _drop_false_start(self.storage, options.study_name)
-            self.study = MirroredStudy(options.study_name, self.storage, options.callbacks or ())
-        stored = self.study.stored
-        begun = identity.earlier_space(stored, options.space, identity.of_space(space))
-        self.space = space if begun is None else begun
-
-        # A resumed study keeps the seed that it began with, and its rows and folds.
-        self.setup = stored.user_attrs.get(
-            _SETUP, {"seed": dataset.problem.seed, "seconds": budget.scale}
-        )
-        self.seed = self.setup["seed"]
-        self.dataset = replace(dataset, problem=replace(dataset.problem, seed=self.seed))
-        if self.storage is not None:
-            folds = None if options.cv is None else self._validation(self.setup["seconds"])[1]
-            own = identity.describe(self.dataset, self.scorer.name, self.space, folds)
-            is_seeded = isinstance(options.random_state, numbers.Integral)
-            seed = options.random_state if is_seeded else self.seed
-            identity.claim(stored, {"seed": str(seed), "node learners": mode} | own)
-        self.earlier = [trial for trial in stored.get_trials(deepcopy=False) if counts(trial)]
-        budget.spent_before = max((t.user_attrs.get("seconds", 0) for t in self.earlier), default=0)
-
-    @property
-    def is_finished(self) -> bool:
-        """Whether the stored study has had this budget already."""
-        goal = self.budget.seconds or math.inf, self.budget.n_trials or math.inf
-        before = self.study.stored.user_attrs.get(_FINISHED, (0, 0))
-        had_it = all(
-            own <= (math.inf if old is None else old) for own, old in zip(goal, before, strict=True)
-        )
-        return had_it or len(self.earlier) >= goal[1]
+        self.sitting = Sitting(options, dataset, budget)
+        self.study, self.dataset = self.sitting.study, self.sitting.dataset
 
     def run(self, refit_rows: list[int], test_rows: int = 0) -> Self:
         """`refit_rows` holds the size of each refit to come. `test_rows` are predicted in time."""
@@ -113,12 +63,10 @@ class Search:
         with quiet_optuna(), clock.one_thread():
             self.plan = self._plan(refit_rows, test_rows)
             try:
-                if not self.is_finished:
+                if not self.sitting.is_finished:
                     with Progress(self.study, self.budget, self.options.verbose):
                         self.plan.run()
-                    if not self.study.stored.stopped:  # a callback's stop leaves budget over
-                        goal = [self.budget.seconds, self.budget.n_trials]
-                        self.study.stored.set_user_attr(_FINISHED, goal)
+                    self.sitting.finish()
             except KeyboardInterrupt:
                 if not self.study.completed():
                     raise
@@ -130,57 +78,33 @@ class Search:
 
     def _plan(self, refit_rows: list[int], test_rows: int) -> Plan:
         options, budget, mode = self.options, self.budget, self.options.node_learners
-        sample, folds = self._present_validation()
+        sitting = self.sitting
+        sample, folds = sitting.validation()
         warn_of_rare_classes(self.dataset, 5 if options.cv is None else len(folds))
-        evaluator = Evaluator(sample.problem, folds, self.scorer, options.n_jobs)
+        evaluator = Evaluator(sample.problem, folds, sitting.scorer, options.n_jobs)
         evaluator.workers.start()
         sizer = Sizer(evaluator, budget)
         trees = Trees(evaluator, Costs(evaluator), min(_SEARCH_SHARE * budget.scale, 5))
         main = MainStudy(trees, self.labels, sizer, self.study)
         main.brief = brief = Brief.of(
-            self.space, self.labels, sizer.planned, trees.cheap(),
+            sitting.space, self.labels, sizer.planned, trees.cheap(),
             seconds=budget.scale, affords=main.affords, most_trials=budget.most_trials,
         )  # fmt: skip
         brief.pools = mode in ("blend", "flat") and "flat" in brief.scopes
         brief.scopes = ["flat"] if mode == "flat" else brief.scopes
-        sampler, pruner = options.sampler or TreeSampler(seed=self.seed), options.pruner
+        sampler, pruner = options.sampler or TreeSampler(seed=sitting.seed), options.pruner
         if pruner is None and budget.n_trials is None:  # pruning saves time, but no trials
             pruner = FoldPruner(slack=_SLACK_ROWS / sizer.costs.n_held)
         main.reports = pruner is not None
-        self.study.load(sampler, pruner or NopPruner(), self.setup.get("since", 0))
+        self.study.load(sampler, pruner or NopPruner(), sitting.since)
 
         def open_study(name: str) -> MirroredStudy:
-            since = f" (from trial {self.setup['since']})" if "since" in self.setup else ""
-            study = MirroredStudy(f"{options.study_name} / {name}{since}", self.storage)
+            since = f" (from trial {sitting.since})" if sitting.since else ""
+            study = MirroredStudy(f"{options.study_name} / {name}{since}", sitting.storage)
             study.load(sampler, NopPruner(), salt=zlib.crc32(name.encode()) // 2)
             return study
 
         return Plan(main, Refit(sizer, refit_rows, test_rows), mode, open_study)
-
-    def _validation(self, seconds: float) -> tuple[Dataset, list[Fold]]:
-        sample, cv = self.dataset, self.options.cv
-        if cv is None or isinstance(cv, numbers.Integral):
-            sample = replace(
-                sample, problem=sample.problem.take(search_rows(sample.problem, seconds))
-            )
-        return sample, resolve_folds(
-            default_folds(sample.problem, seconds) if cv is None else cv, sample
-        )
-
-    def _present_validation(self) -> tuple[Dataset, list[Fold]]:
-        """A short search's few rows would hold back a far longer one, so that takes more."""
-        budget, setup = self.budget, self.setup
-        sample, folds = self._validation(seconds := setup.get("now", setup["seconds"]))
-        trials = (budget.n_trials or math.inf) / max(len(self.earlier), 1)
-        if min(budget.scale / seconds, trials) >= _FAR_LONGER and not self.is_finished:
-            more, its_folds = self._validation(budget.scale)
-            if (len(more.problem.y), _sizes(its_folds)) != (len(sample.problem.y), _sizes(folds)):
-                sample, folds = more, its_folds
-                since = len(self.study.stored.get_trials(deepcopy=False))
-                self.setup = setup | {"now": budget.scale, "since": since}
-        if self.study.stored.user_attrs.get(_SETUP) != self.setup:
-            self.study.stored.set_user_attr(_SETUP, self.setup)
-        return sample, folds
 
     def _why_no_model(self) -> str:
         budget = self.budget
@@ -212,7 +136,7 @@ class Search:
             class_weight=self.options.class_weight,
             column_kinds=self.dataset.named_kinds or None,
             n_jobs=self.options.n_jobs,
-            random_state=self.seed,
+            random_state=self.sitting.seed,
         )
 
     def refit(
@@ -222,7 +146,7 @@ class Search:
         refit, best = self.plan.refit, self.study.completed()[0]
         n_rows, seconds = refit.rows[0], refit.next_seconds(self.best())
         if (fewer := refit.rows_to_encode(recipe, n_rows, seconds)) < n_rows:
-            rows = subsample(pd.factorize(np.ravel(y))[0], fewer, self.seed)
+            rows = subsample(pd.factorize(np.ravel(y))[0], fewer, self.sitting.seed)
             warnings.warn(
                 f"There is time to encode only {len(rows):,} of the {n_rows:,} rows, so the model "
                 "is fitted on those. A larger time budget would use more.",
@@ -238,7 +162,3 @@ class Search:
         if recipe == self.best():
             model.node_scores_ = best.user_attrs.get("node_scores", [])
         return model
-
-
-def _sizes(folds: list[Fold]) -> list[int]:
-    return [len(held) for _, held in folds]

@@ -14,11 +14,11 @@ from nd_automl.budget.sizing import Sizer
 from nd_automl.learners import Learner, Pool, clock
 from nd_automl.learners.specs import NodeSpec, learners_in
 from nd_automl.model import Recipe
+from nd_automl.policy.history import LOG_LOSS
+from nd_automl.policy.sampler import TreeSampler
 from nd_automl.search.budgeted import OVERRUN, Budgeted
 from nd_automl.search.candidate import Candidate
-from nd_automl.search.policy.history import LOG_LOSS
-from nd_automl.search.policy.sampler import TreeSampler
-from nd_automl.search.runner import values_of
+from nd_automl.search.runner import raise_failures
 from nd_automl.search.trees import Trees
 from nd_automl.space.bridge import Configuration
 from nd_automl.stacking import nodes, pools, scores
@@ -131,7 +131,7 @@ class MainStudy(Budgeted):
             seen.add(learner.family)
             if self.sizer.seconds(learner, recipe.tree) < left:
                 with contextlib.suppress(clock.OutOfTime), clock.limit(left):
-                    values_of(self.evaluator.begin(recipe.assignment, self.oof.folds))
+                    raise_failures(self.evaluator.begin(recipe.assignment, self.oof.folds))
                     self.sizer.charge(learner, recipe.tree, 0)
                     loss = scores.log_loss(self.oof, recipe)
                     self._keep(Result(trial.params, learner, recipe, loss))

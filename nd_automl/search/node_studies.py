@@ -10,11 +10,11 @@ from typing import Any
 from nd_automl.learners import Learner, clock
 from nd_automl.learners.specs import NodeSpec, Source
 from nd_automl.model import Recipe
+from nd_automl.policy import starts
+from nd_automl.policy.history import COST
 from nd_automl.search.budgeted import Budgeted
 from nd_automl.search.candidate import Candidate
 from nd_automl.search.main_study import MainStudy
-from nd_automl.search.policy import starts
-from nd_automl.search.policy.history import COST
 from nd_automl.search.runner import Job
 from nd_automl.space.bridge import Configuration
 from nd_automl.space.configuration import learner_of

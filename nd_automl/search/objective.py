@@ -20,10 +20,10 @@ from nd_automl.learners import Learner
 from nd_automl.learners.training import take
 from nd_automl.model import Dataset, Recipe
 from nd_automl.model.dataset import warn_of_left_out
+from nd_automl.policy.brief import Brief
+from nd_automl.policy.history import COST
+from nd_automl.policy.sampler import Exhausted
 from nd_automl.search.candidate import Candidate, suggest
-from nd_automl.search.policy.brief import Brief
-from nd_automl.search.policy.history import COST
-from nd_automl.search.policy.sampler import Exhausted
 from nd_automl.search.runner import Runner
 from nd_automl.search.trees import Trees
 from nd_automl.search.trial import Evaluation

@@ -26,7 +26,7 @@ Steps = Generator[Wait, None, Any]
 """A trial's work, which returns its value."""
 
 
-def values_of(batches: Iterable[Batch]) -> None:
+def raise_failures(batches: Iterable[Batch]) -> None:
     """Raise what any of these fits raised."""
     for batch in batches:
         for value in batch.result().values():
@@ -71,7 +71,8 @@ class Job:
     def look_ahead(self) -> None:
         ahead, self.wait = self.wait.ahead, self.wait._replace(ahead=None)
         with clock.limit((self.deadline or 0) - time.monotonic()):
-            ahead and ahead()
+            if ahead is not None:
+                ahead()
 
 
 class Runner:
@@ -108,6 +109,7 @@ class Runner:
         return outcomes[0]
 
     def _step(self, ask: Callable[[], Job | None]) -> bool:
+        """Do the most urgent thing: move a trial on, or else feed the workers, or else wait."""
         if self.window and self._ask(ask, self.window):
             return True
         busy = self.evaluator.cache.unfinished()

@@ -18,7 +18,7 @@ from nd_automl.learners.catalogue import kind_of
 from nd_automl.learners.nested import cheap_tree
 from nd_automl.learners.specs import Source
 from nd_automl.search.candidate import Candidate
-from nd_automl.search.runner import Wait, values_of
+from nd_automl.search.runner import Wait, raise_failures
 from nd_automl.tree import Tree
 
 STAND_IN = Learner("lda")  # for a learner whose own nodes are too dear to choose a tree with
@@ -66,7 +66,7 @@ class Trees:
             flat = replace(learner, flat=True, raw=True)
             batches = evaluator.cache.begin((flat, None, i) for i in range(len(evaluator.folds)))
             yield Wait(batches, in_turn=False)
-            values_of(batches)
+            raise_failures(batches)
             return confusion_tree(evaluator, flat)
         task = *self._task(heuristic, learner), candidate.seed
         if (key := (repr(task[0]), *task[1:])) not in self._grown:

@@ -12,7 +12,7 @@ import optuna
 from nd_automl.learners import Learner
 from nd_automl.model import Recipe
 from nd_automl.search.candidate import Candidate
-from nd_automl.search.runner import Steps, Wait, values_of
+from nd_automl.search.runner import Steps, Wait, raise_failures
 from nd_automl.search.trees import Trees
 from nd_automl.tree import NestedDichotomy, Tree
 
@@ -35,7 +35,7 @@ class Evaluation(ABC):
             yield Wait(batches := begin([fold]), ahead=partial(begin, folds))
             if not fold:
                 self.note_tree(trial, recipe.tree)
-            values_of(batches)
+            raise_failures(batches)
             scores.append(self.fold_score(recipe, fold))
             trial.report(float(np.mean(scores)), fold)
             if trial.should_prune():
@@ -43,7 +43,7 @@ class Evaluation(ABC):
                 raise optuna.TrialPruned
         yield Wait(batches := begin(folds))
         self.note_tree(trial, recipe.tree)
-        values_of(batches)
+        raise_failures(batches)
         values = self.conclude(trial, candidate, learner, tree)
         if self.reports:
             trial.report(values[0], folds[-1])

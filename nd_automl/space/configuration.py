@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from ConfigSpace import Categorical, ConfigurationSpace, EqualsCondition
+from ConfigSpace import Categorical, ConfigurationSpace, Constant, EqualsCondition
 from optuna.distributions import BaseDistribution, CategoricalDistribution, IntDistribution
 
 from nd_automl.classifiers import NestedDichotomyClassifier
@@ -11,7 +11,7 @@ from nd_automl.heuristics import Heuristic, as_heuristic
 from nd_automl.learners import Learner
 from nd_automl.learners.specs import plain
 from nd_automl.space import bridge
-from nd_automl.space.files import choices, load_space
+from nd_automl.space.files import as_in_format_1, choices, load_space
 from nd_automl.tree import NestedDichotomy
 from nd_automl.tree.encoding import code_sizes
 
@@ -154,5 +154,20 @@ def suggest_classifier(
     Pass `y`, or its labels, to search the tree itself as well as the heuristics.
     """
     labels = None if labels is None else list(dict.fromkeys(labels))
-    configuration = bridge.suggest(trial, configuration_space(labels, space), prefix)
+    ranges = configuration_space(labels, space)
+    if _began_otherwise(trial, ranges, prefix):
+        ranges = configuration_space(labels, as_in_format_1(space))
+    configuration = bridge.suggest(trial, ranges, prefix)
     return from_configuration(configuration, labels, **options)
+
+
+def _began_otherwise(trial: Any, space: ConfigurationSpace, prefix: str) -> bool:
+    """Whether the trial's study offers other choices, which Optuna lets no later trial change."""
+    earlier = trial.study.get_trials(deepcopy=False) if hasattr(trial, "study") else []
+    stored = {name: own for other in earlier for name, own in other.distributions.items()}
+    return any(
+        isinstance(own := stored.get(prefix + name), CategoricalDistribution)
+        and own != bridge.distribution_of(parameter)
+        for name, parameter in space.items()
+        if not isinstance(parameter, Constant)
+    )

@@ -8,7 +8,7 @@ from typing import Any, Self
 from ConfigSpace import Constant
 from optuna.trial import FrozenTrial, TrialState
 
-from nd_automl.search.policy.brief import Brief
+from nd_automl.policy.brief import Brief
 from nd_automl.space.bridge import Configuration, as_param
 from nd_automl.space.configuration import LEAF, family_of, is_structural, scope_of
 from nd_automl.studies.storage import INTERRUPTED

@@ -12,11 +12,11 @@ from optuna.samplers import BaseSampler, TPESampler
 from optuna.study import Study, StudyDirection
 from optuna.trial import FrozenTrial, TrialState
 
-from nd_automl.search.policy import brief as briefs
-from nd_automl.search.policy.brief import Brief
-from nd_automl.search.policy.history import Entry, History
-from nd_automl.search.policy.portfolio import Portfolio
-from nd_automl.search.policy.proposals import Proposals
+from nd_automl.policy import brief as briefs
+from nd_automl.policy.brief import Brief
+from nd_automl.policy.history import Entry, History
+from nd_automl.policy.portfolio import Portfolio
+from nd_automl.policy.proposals import Proposals
 from nd_automl.space import bridge
 from nd_automl.space.bridge import Configuration
 

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 from nd_automl.learners.catalogue import kind_of
 from nd_automl.learners.kind import LATE
-from nd_automl.search.policy import rules, starts
-from nd_automl.search.policy.brief import Brief
-from nd_automl.search.policy.history import COST, History
+from nd_automl.policy import rules, starts
+from nd_automl.policy.brief import Brief
+from nd_automl.policy.history import COST, History
 from nd_automl.space.bridge import Configuration
 from nd_automl.space.configuration import ENCODING, SEARCH, family_of
 from nd_automl.space.files import choices

@@ -9,7 +9,7 @@ from ConfigSpace import ConfigurationSpace
 from ConfigSpace.hyperparameters import NumericalHyperparameter
 
 from nd_automl.learners.specs import plain
-from nd_automl.search.policy import rules
+from nd_automl.policy import rules
 from nd_automl.space import bridge, priors
 from nd_automl.space.bridge import Configuration
 from nd_automl.space.configuration import is_structural

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from nd_automl.learners.catalogue import kind_of
-from nd_automl.search.policy import rules, starts
-from nd_automl.search.policy.brief import Brief
-from nd_automl.search.policy.history import Entry, History
-from nd_automl.search.policy.portfolio import Portfolio
+from nd_automl.policy import rules, starts
+from nd_automl.policy.brief import Brief
+from nd_automl.policy.history import Entry, History
+from nd_automl.policy.portfolio import Portfolio
 from nd_automl.space import bridge, priors
 from nd_automl.space.bridge import Configuration
 from nd_automl.space.configuration import (
@@ -48,13 +48,10 @@ class Proposals:
             if chosen.get("structure") == ENCODING:
                 code = encoded(self._random_tree()) if "tree:leaf_2" not in given else {}
                 chosen |= {n: v for n, v in (code | given).items() if n.startswith("tree:")}
-            is_allowed = scope_of(chosen) in self.portfolio.scopes and starts.prior(
-                brief.space, chosen
-            )
-            is_new = not self.history.has(Entry.of(brief, chosen), tree)
-            if is_new and (
-                fixed.keys() - {"scope"} or (is_allowed and brief.affords(chosen, share))
-            ):
+            if self.history.has(Entry.of(brief, chosen), tree):
+                continue
+            is_enqueued = fixed.keys() - {"scope"}  # and so is run, whatever it is
+            if is_enqueued or (self._allows(chosen) and brief.affords(chosen, share)):
                 return chosen
         return None
 
@@ -82,7 +79,7 @@ class Proposals:
             if history.leaders and rng.random() >= rules.EXPLORING:
                 yield self._step(attempt), 1
             else:
-                guess = self._guess(self.guess if attempt < 2 else self._draw)
+                guess = self._guess(self.guess if attempt < rules.TRIES_BY_TPE else self._draw)
                 strong = [leader.params["learner"] for leader in history.best()[: rules.STRONG]]
                 yield guess, 1 if guess["learner"] in strong else rules.GUESS_TIME
 
@@ -93,13 +90,10 @@ class Proposals:
 
         def claim(leader: Entry) -> float:
             merit = ((history.least_loss + 1) / (history.loss(leader.family) + 1)) ** greed
-            own: Configuration = {
-                n: leader.params[n] for n in ("learner", "scope") if n in leader.params
-            }
+            own = dict(zip(("learner", "scope"), leader.family, strict=True))
             effort = history.effort[leader.family] + rules.HEAD_START * brief.seconds
             return starts.prior(brief.space, own) * merit / effort * rng.uniform(0.5, 1)
 
-        # A claim that cannot be met passes to the next.
         leaders = sorted(history.best(), key=claim, reverse=True)
         leader = leaders[attempt // rules.TRIES_PER_LEADER % len(leaders)]
         if self.front:
@@ -134,7 +128,7 @@ class Proposals:
             return None
         tree = NestedDichotomy.parse(leaders[0].attrs["tree"])
         shape = tree.to_splits(tree.labels)
-        for _ in range(1 + attempt // 10):  # further, once the neighbours are used up
+        for _ in range(1 + attempt // rules.TRIES_PER_MOVE):
             shape = moves.random_neighbour(shape, self.rng)
         moved = NestedDichotomy.from_splits(shape, tree.labels)
         return settings | encoded(moved) | {"tree": str(moved)}
@@ -169,6 +163,10 @@ class Proposals:
             tree = leader.attrs["tree"]
             return encoded(NestedDichotomy.parse(tree)) | {"tree": tree}
         return {name: value for name, value in leader.params.items() if is_structural(name)}
+
+    def _allows(self, chosen: Configuration) -> bool:
+        has_scope = scope_of(chosen) in self.portfolio.scopes
+        return has_scope and starts.prior(self.brief.space, chosen) > 0
 
     def _offers(self, structure: str) -> bool:
         return bridge.offers(self.brief.space, "structure", structure, {"scope": "binary"})

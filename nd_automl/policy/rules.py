@@ -22,7 +22,9 @@ GREED = 4  # a family's claim on time falls as its loss to this power
 GREED_IF_MIXED = 12  # as there the cheap learners are the hopeless ones
 HEAD_START = 0.005  # added to each family's time, so that the cheapest does not take every trial
 TRIES = 40  # proposals, after which nothing new is left
-TRIES_PER_LEADER = 4
+TRIES_BY_TPE = 2  # it is slow, and would guess the same again; later guesses are random
+TRIES_PER_LEADER = 4  # before its claim passes to the next
+TRIES_PER_MOVE = 10  # before a tree's neighbours count as used up, and it is moved further
 
 # Trees
 TREES_FROM = 0.83  # until then, better multi-class learners gain more than better trees

@@ -4,7 +4,7 @@ from optuna.pruners import BasePruner
 from optuna.study import Study
 from optuna.trial import FrozenTrial, TrialState
 
-from nd_automl.search.policy.history import errors
+from nd_automl.policy.history import errors
 from nd_automl.space.configuration import family_of
 
 

@@ -1,1 +1,0 @@
-"""What to try and what to drop, as an ordinary Optuna sampler and pruner."""

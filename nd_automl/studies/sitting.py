@@ -1,0 +1,107 @@
+"""One sitting of a search: its study, opened or resumed, and the rows that it validates on."""
+
+import math
+import numbers
+from dataclasses import replace
+from typing import Any
+
+import optuna
+from optuna.trial import TrialState
+
+from nd_automl.budget.time import Budget
+from nd_automl.budget.validation import default_folds, search_rows
+from nd_automl.evaluation.folds import resolve_folds
+from nd_automl.evaluation.scoring import Scorer
+from nd_automl.learners.folds import Fold
+from nd_automl.model import Dataset
+from nd_automl.space import load_space
+from nd_automl.studies import identity
+from nd_automl.studies.mirror import MirroredStudy
+from nd_automl.studies.storage import counts, open_storage, quiet_optuna
+
+_SETUP, _FINISHED = "nd_automl setup", "nd_automl finished"  # study attributes
+_FAR_LONGER = 2.5  # times the budget that chose the folds: so long a search chooses them anew
+
+
+class Sitting:
+    def __init__(self, options: Any, dataset: Dataset, budget: Budget) -> None:
+        """Open the study, and check that it is this problem's. `options` is an AutoNDClassifier."""
+        self.budget, self.cv = budget, options.cv
+        space = load_space(options.space)
+        self.scorer = Scorer(options.scoring, dataset.classes)
+        self.storage = open_storage(options.storage)
+        with quiet_optuna():
+            _drop_false_start(self.storage, options.study_name)
+            self.study = MirroredStudy(options.study_name, self.storage, options.callbacks or ())
+        stored = self.study.stored
+        begun = identity.earlier_space(stored, options.space, identity.of_space(space))
+        self.space = space if begun is None else begun
+
+        # A resumed study keeps the seed that it began with.
+        fresh = {"seed": dataset.problem.seed, "seconds": budget.scale}
+        self._setup = stored.user_attrs.get(_SETUP, fresh)
+        self.seed = self._setup["seed"]
+        self.dataset = replace(dataset, problem=replace(dataset.problem, seed=self.seed))
+        if self.storage is not None:
+            folds = None if self.cv is None else self._sized_for(self._setup["seconds"])[1]
+            own = identity.describe(self.dataset, self.scorer.name, self.space, folds)
+            is_seeded = isinstance(options.random_state, numbers.Integral)
+            seed = options.random_state if is_seeded else self.seed
+            identity.claim(
+                stored, {"seed": str(seed), "node learners": options.node_learners} | own
+            )
+        self.earlier = [trial for trial in stored.get_trials(deepcopy=False) if counts(trial)]
+        budget.spent_before = max((t.user_attrs.get("seconds", 0) for t in self.earlier), default=0)
+
+    @property
+    def since(self) -> int:
+        """The first trial that was scored on the present rows."""
+        return self._setup.get("since", 0)
+
+    @property
+    def is_finished(self) -> bool:
+        """Whether the stored study has had this budget already."""
+        seconds, n_trials = self.budget.seconds or math.inf, self.budget.n_trials or math.inf
+        before = self.study.stored.user_attrs.get(_FINISHED, (0, 0))
+        had_seconds, had_trials = (math.inf if limit is None else limit for limit in before)
+        return (seconds <= had_seconds and n_trials <= had_trials) or len(self.earlier) >= n_trials
+
+    def finish(self) -> None:
+        if not self.study.stored.stopped:  # a callback's stop leaves budget over
+            self.study.stored.set_user_attr(_FINISHED, [self.budget.seconds, self.budget.n_trials])
+
+    def validation(self) -> tuple[Dataset, list[Fold]]:
+        """The rows to search on, and their folds. They stay as they were, unless a short search's
+        few rows would hold back a far longer one."""
+        budget, stored = self.budget, self.study.stored
+        sample, folds = self._sized_for(seconds := self._setup.get("now", self._setup["seconds"]))
+        trials = (budget.n_trials or math.inf) / max(len(self.earlier), 1)
+        if min(budget.scale / seconds, trials) >= _FAR_LONGER and not self.is_finished:
+            more, its_folds = self._sized_for(budget.scale)
+            if _sizes(its_folds) != _sizes(folds):
+                sample, folds, since = more, its_folds, len(stored.get_trials(deepcopy=False))
+                self._setup = self._setup | {"now": budget.scale, "since": since}
+        if stored.user_attrs.get(_SETUP) != self._setup:
+            stored.set_user_attr(_SETUP, self._setup)
+        return sample, folds
+
+    def _sized_for(self, seconds: float) -> tuple[Dataset, list[Fold]]:
+        sample, cv = self.dataset, self.cv
+        if cv is None or isinstance(cv, numbers.Integral):
+            rows = search_rows(sample.problem, seconds)
+            sample = replace(sample, problem=sample.problem.take(rows))
+        cv = default_folds(sample.problem, seconds) if cv is None else cv
+        return sample, resolve_folds(cv, sample)
+
+
+def _sizes(folds: list[Fold]) -> list[tuple[int, int]]:
+    return [(len(train), len(held)) for train, held in folds]
+
+
+def _drop_false_start(storage: Any, name: str) -> None:
+    """A study of ours in which no trial was scored holds nothing, and must not block a new try."""
+    if storage is not None and name in optuna.get_all_study_names(storage):
+        study = optuna.load_study(study_name=name, storage=storage)
+        kept = study.get_trials(deepcopy=False, states=[TrialState.COMPLETE, TrialState.WAITING])
+        if _SETUP in study.user_attrs and not kept:
+            optuna.delete_study(study_name=name, storage=storage)
