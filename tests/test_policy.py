@@ -65,10 +65,25 @@ def test_wide_data_starts_with_the_significant_columns():
     assert run("default", lambda _: 1, 1, is_wide=True)[0]["features"] == 0
 
 
-@pytest.mark.parametrize(("loss", "starts"), [(1.2, 4), (3.0, 1)])
-def test_a_dear_learner_gets_its_other_starts_only_if_it_has_promise(loss, starts):
-    trials = run(flat("lda", "svm"), lambda c: 1 if c["learner"] == "lda" else loss, 7, lambda _: 2)
-    assert sum(t.get("svm:C") in (2, 10) for t in trials) == starts
+@pytest.mark.parametrize(("loss", "starts"), [(0.5, 3), (3.0, 1)])
+def test_a_dear_learner_gets_its_other_starts_as_it_earns_time(loss, starts):
+    trials = run(
+        flat("lda", "svm"), lambda c: 1 if c["learner"] == "lda" else loss, 12, lambda _: 2
+    )
+    listed = [(10, 1, "standard"), (10, 3, "whiten"), (10, 1, "relevance")]
+    tried = [(t.get("svm:C"), t.get("svm:gamma"), t.get("svm:scaling")) for t in trials[:7]]
+    assert sum(start in tried for start in listed) == starts
+
+
+@pytest.mark.parametrize(
+    ("learner", "loss", "starts"), [("boosting", 1.5, 2), ("boosting", 3, 1), ("lda", 1.5, 1)]
+)
+def test_on_text_a_second_start_needs_promise(learner, loss, starts):
+    space = flat("naive_bayes", learner)
+    trials = run(
+        space, lambda c: loss if c["learner"] == learner else 1, 4, lambda _: 2, is_mixed=True
+    )
+    assert sum(t["learner"] == learner for t in trials) == starts
 
 
 def test_time_goes_to_the_learners_that_are_good_for_their_cost():
@@ -128,6 +143,15 @@ def test_with_many_classes_the_leaders_are_tuned_before_the_dear_starts():
     facts = {"labels": list(range(40)), "timed": True, "pools": True}
     trials = run("default", lambda _: 1, 20, lambda c: 9 if c["learner"] == "mlp" else 0.1, **facts)
     assert len(set(map(family_of, trials[:10]))) < 7 < len(set(map(family_of, trials)))
+
+
+def test_on_text_a_cheap_leader_is_tuned_before_the_last_starts():
+    def is_bayes(chosen):
+        return chosen["learner"] == "naive_bayes"
+
+    facts = {"is_mixed": True, "timed": True, "pools": True, "rows": 100}
+    trials = run("default", lambda c: 2 - is_bayes(c), 20, lambda c: 3 - 2.8 * is_bayes(c), **facts)
+    assert sum(map(is_bayes, trials)) > 6
 
 
 def test_the_best_nested_learner_gets_more_trees():

@@ -1,11 +1,13 @@
 """A set of fitted nodes, with the preprocessing and flat models that they share."""
 
+import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from nd_automl.learners import clock, nodes
 from nd_automl.learners.fitting import fit_node
@@ -15,7 +17,7 @@ from nd_automl.model.recipe import Assignment, fits_needed
 from nd_automl.model.workers import Workers
 from nd_automl.tree import Split
 
-_BATCH_CELLS = 10_000_000  # rows times nodes predicted at a time
+_BATCH_CELLS = 10_000_000  # rows times nodes, or times columns, predicted at a time
 
 
 @dataclass
@@ -46,7 +48,8 @@ class FittedNodes:
             return np.hstack([np.exp(Rows(batch, self.parts)[key]) for batch in self._batches(X)])
 
     def _batches(self, X: Any) -> Iterable[Any]:
-        n, step = count_rows(X), max(256, min(50_000, _BATCH_CELLS // len(self.nodes)))
+        n, width = count_rows(X), 1 if sparse.issparse(X) else math.prod(getattr(X, "shape", ())[1:])
+        step = max(256, min(50_000, _BATCH_CELLS // max(len(self.nodes), width)))
         return (take(X, slice(i, i + step)) for i in range(0, n, step)) if n > step else [X]
 
 

@@ -7,7 +7,7 @@ from nd_automl.learners.catalogue import kind_of
 from nd_automl.learners.kind import LATE
 from nd_automl.policy import rules, starts
 from nd_automl.policy.brief import Brief
-from nd_automl.policy.history import COST, History
+from nd_automl.policy.history import COST, Entry, Family, History
 from nd_automl.space.bridge import Configuration
 from nd_automl.space.configuration import ENCODING, SEARCH, family_of
 from nd_automl.space.files import choices
@@ -43,6 +43,10 @@ class Portfolio:
                 grown = self._with_trees(best.params, rules.DEAR)
                 if 0 < 2 * best.params.get("trees", 0) <= grown.get("trees", 0):
                     yield grown
+
+    def next_start(self, family: Family, history: History) -> Configuration | None:
+        own = (start for round_ in self.rounds for start in round_ if family_of(start) == family)
+        return next((s for s in own if not history.has_settings(Entry.of(self.brief, s))), None)
 
     def _rounds(self) -> list[list[Configuration]]:
         brief = self.brief
@@ -90,9 +94,11 @@ class Portfolio:
             yield from (start | {"structure": name} for name in names[: max(count, 1)])
 
     def _has_promise(self, start: Configuration, history: History) -> bool:
+        """Whether a later start comes before any tuning. The others wait for their family's turn."""
         family, least = family_of(start), history.least_loss
-        is_unsuited = self.brief.is_mixed and kind_of(start["learner"]).turn >= LATE
-        if is_unsuited and family in history.leaders:
-            return history.loss(family) < rules.PROMISING_IF_UNSUITED * least
         is_cheap = history.effort[family] < rules.CHEAP * self.brief.seconds
+        if not self.brief.is_mixed:
+            return is_cheap
+        if kind_of(start["learner"]).turn >= LATE and family in history.leaders:
+            return history.loss(family) < rules.PROMISING_IF_UNSUITED * least
         return is_cheap or history.loss(family) < rules.PROMISING * least + rules.NOISE

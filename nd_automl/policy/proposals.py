@@ -61,11 +61,9 @@ class Proposals:
         progress = brief.progress() if brief.progress else 0.0
         has_trees = "binary" in self.portfolio.scopes and len(brief.labels) > 2
         is_late = has_trees and progress >= rules.TREES_FROM
-        pause, resume = rules.TUNING_BEFORE_DEAR_STARTS
-        is_crowded = brief.is_plain and len(brief.labels) >= rules.MANY_CLASSES
         if brief.openers:
             yield from ((start, 1) for start in brief.openers)
-        elif not (is_late or (is_crowded and pause < progress < resume)) or not history.leaders:
+        elif not history.leaders or not (is_late or self._tuning_is_due(progress)):
             yield from ((start, 1) for start in self.portfolio.opening(history))
 
         if any(leader.is_binary for leader in history.best()[:1]) and not brief.pools:
@@ -83,8 +81,21 @@ class Proposals:
                 strong = [leader.params["learner"] for leader in history.best()[: rules.STRONG]]
                 yield guess, 1 if guess["learner"] in strong else rules.GUESS_TIME
 
+    def _tuning_is_due(self, progress: float) -> bool:
+        """Where the dear starts would take all the time, and leave the cheap leaders untuned."""
+        brief, effort = self.brief, self.history.effort
+        if brief.is_mixed:
+            share = effort[self.history.best()[0].family] / (sum(effort.values()) or 1)
+            return progress > rules.LEADER_KNOWN and share < rules.LEADER_TIME
+        pause, resume = rules.TUNING_WITH_MANY_CLASSES
+        is_crowded = brief.is_plain and len(brief.labels) >= rules.MANY_CLASSES
+        return is_crowded and pause < progress < resume
+
     def _step(self, attempt: int) -> Configuration:
-        """From the leader that has earned time: by a low loss, for the time that it has had."""
+        """The next start of the family that has earned time, or else a step from its leader.
+
+        Time is earned by a low loss, for the time that the family has had.
+        """
         brief, history, rng = self.brief, self.history, self.rng
         greed = rules.GREED_IF_MIXED if brief.is_mixed else rules.GREED
 
@@ -98,7 +109,9 @@ class Proposals:
         leader = leaders[attempt // rules.TRIES_PER_LEADER % len(leaders)]
         if self.front:
             leader = self.front[rng.integers(len(self.front))]
-        return starts.step_from(brief.space, leader.params, rng) | self._tree_of(leader)
+        is_first_try = attempt % rules.TRIES_PER_LEADER == 0
+        start = is_first_try and self.portfolio.next_start(leader.family, history)
+        return (start or starts.step_from(brief.space, leader.params, rng)) | self._tree_of(leader)
 
     def _on_another_tree(self, attempt: int) -> Configuration | None:
         """The strong multi-class learners node by node; then a search and moves for the best."""

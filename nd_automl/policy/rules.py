@@ -7,11 +7,12 @@ TRIALS_PER_HEURISTIC = 7  # the same, where trials are counted
 START_TIME = 0.02  # a nested start has as many trees as fit in this
 DEAR = 0.08  # a flat start that takes longer waits; the best nested learner grows to this
 CHEAP = 0.01  # a family that has taken less gets all its starts, whatever its loss
-PROMISING = 1.6  # times the best loss: a dear family beyond it gets no second start
-PROMISING_IF_UNSUITED = 1.1  # on text or codes, most learners for numbers are hopeless
+PROMISING = 1.6  # times the best loss: on text or codes, a family within it gets its starts
+PROMISING_IF_UNSUITED = 1.1  # as there most learners for numbers are hopeless
 NOISE = 5.0  # of a summed loss
-# With many classes, the dear starts would take all the time and leave the cheap leaders untuned.
-TUNING_BEFORE_DEAR_STARTS = 0.15, 0.5
+TUNING_WITH_MANY_CLASSES = 0.15, 0.5  # the opening pauses, as its last starts are very dear
+# On text or codes it pauses whenever the leader has had less than a share of the time so far.
+LEADER_TIME, LEADER_KNOWN = 0.15, 0.3
 
 # Tuning
 EXPLORING = 0.25  # of the trials, which are TPE's. The others are small steps from a leader

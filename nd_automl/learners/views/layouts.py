@@ -88,9 +88,9 @@ class Layout:
         plain = self._plain()
         if scaling == PLAIN:
             return PLAIN
-        if scaling in FROM_CLASSES:
-            self.dense("standard")
         rows = self.training.rows
+        if scaling in FROM_CLASSES and rows[self.dense("standard")].shape[1] > DENSE_WIDTH:
+            return "standard"  # too many columns to learn a scaling for
         n_scaled = rows[PLAIN].shape[1] - rows[plain].shape[1] + len(self.columns.means)
         return self.part(scaling, lambda: fit_scaling(self.training, scaling, n_scaled))
 

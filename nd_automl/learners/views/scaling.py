@@ -92,8 +92,8 @@ def fit_scaling(training: Training, scaling: str, n_scaled: int) -> Part:
         return Affine.of_sparse(seen(training, PLAIN))
     problem = problem.take(subsample(problem.y, _ENOUGH_ROWS, 0))
     if scaling in FROM_CLASSES:
-        d, fit = problem.X.shape[1], _whitening if scaling == "whiten" else column_weights
-        return Affine("standard", np.zeros(d), np.ones(d) if d > DENSE_WIDTH else fit(problem))
+        fit = _whitening if scaling == "whiten" else column_weights
+        return Affine("standard", np.zeros(problem.X.shape[1]), fit(problem))
     if scaling == "quantile":
         return Ranks([_knots(problem.X[:, j]) for j in range(n_scaled)])
     part = Affine.standard(PLAIN, problem)
