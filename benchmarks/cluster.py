@@ -122,7 +122,7 @@ def main() -> None:
     args = options.parse_args()
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     book = ledger.Ledger(args.results / "cluster.jsonl")
-    for name in (args.datasets or ["segment", "satimage"]) * ("two" in args.parts):
+    for name in (args.datasets or ["segment"]) * ("two" in args.parts):
         book.once(partial(two_workers, name, args.data), part="two", dataset=name)
     for limit in ["60 s", "200 trials"] * ("many" in args.parts):
         for count in (16, 64):
