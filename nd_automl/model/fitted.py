@@ -48,7 +48,8 @@ class FittedNodes:
             return np.hstack([np.exp(Rows(batch, self.parts)[key]) for batch in self._batches(X)])
 
     def _batches(self, X: Any) -> Iterable[Any]:
-        n, width = count_rows(X), 1 if sparse.issparse(X) else math.prod(getattr(X, "shape", ())[1:])
+        n, shape = count_rows(X), getattr(X, "shape", ())
+        width = 1 if sparse.issparse(X) else math.prod(shape[1:])
         step = max(256, min(50_000, _BATCH_CELLS // max(len(self.nodes), width)))
         return (take(X, slice(i, i + step)) for i in range(0, n, step)) if n > step else [X]
 

@@ -94,7 +94,7 @@ class Portfolio:
             yield from (start | {"structure": name} for name in names[: max(count, 1)])
 
     def _has_promise(self, start: Configuration, history: History) -> bool:
-        """Whether a later start comes before any tuning. The others wait for their family's turn."""
+        """Whether a later start comes before any tuning. Others wait for their family's turn."""
         family, least = family_of(start), history.least_loss
         is_cheap = history.effort[family] < rules.CHEAP * self.brief.seconds
         if not self.brief.is_mixed:
