@@ -15,6 +15,7 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.metrics import log_loss
 
 from nd_automl import AutoNDClassifier, NestedDichotomy, TreeSampler, register_learner
+from nd_automl.budget.refit import Refit
 from nd_automl.model import Recipe
 from nd_automl.studies.storage import open_storage
 from tests.conftest import blobs, spaced
@@ -223,6 +224,8 @@ def test_test_rows_are_kept_out_of_the_search_and_then_join_the_model(data):
     assert (model.leaf_rows_.sum(), without.leaf_rows_.sum()) == (300, 225)
     with pytest.raises(ValueError, match="all rows of these classes"):
         auto().fit(X, y, test=y == 0)
+    with pytest.raises(ValueError, match="features"):
+        auto(callbacks=[pytest.fail]).fit(X, y, test=X[:, :2])
 
 
 def test_brute_force_gets_the_results_of_its_trials_in_flight(data):
@@ -289,8 +292,28 @@ def test_a_resumed_search_pools_the_learners_of_its_earlier_sitting(data, tmp_pa
 
 
 def test_a_blend_leans_on_the_pool_no_more_than_lets_it_beat_a_binary_trial():
-    X, y = two_kinds_of_node(600, 0)
-    X[:, -1] += 60 * (y % 2 == 0) * (y > 1)  # a flat linear model gains nothing from this tree
-    space = spaced("naive_bayes", "stump", scope=["binary", "flat"])
-    model = auto(30, space=space).fit(X, y)
-    assert model.study_.best_params["assembly"] == "blend"
+    y = np.arange(600) % 4
+    X = np.random.default_rng(0).normal(size=(600, 2)) + 2 * np.c_[y // 2, y % 2]
+    # One flat stump cannot tell four classes apart, so half of that pool spoils a blend.
+    space = spaced("stump", scope=["binary", "flat"])
+    model = auto(12, space=space).fit(X, y)
+    trials = model.study_.trials
+    (blend,) = (trial for trial in trials if trial.params.get("assembly") == "blend")
+    assert blend.value > max(trial.value for trial in trials[: blend.number]) - 0.005
+
+
+def test_time_that_the_pools_refit_does_not_need_goes_back_to_the_sampler(data, monkeypatch):
+    def keep_time(refit, *_):
+        refit.budget.reserve = 0 if pools else 100 * (len(seen) >= 3)
+
+    def watch(study, trial):
+        seen.append(trial.user_attrs["source"])
+        pools.extend(trial.params.keys() & {"assembly"})
+        if pools and seen[-1] == "flat":
+            study.stop()
+
+    seen, pools = [], []
+    monkeypatch.setattr(Refit, "keep_time", keep_time)
+    options = {"space": "fast", "node_learners": "flat", "callbacks": [watch], "random_state": 0}
+    AutoNDClassifier(60, pruner=optuna.pruners.NopPruner(), **options).fit(*data)
+    assert seen == ["flat"] * 3 + ["flat blend", "flat"]

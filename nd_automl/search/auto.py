@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from nd_automl.budget.time import Budget
 from nd_automl.classifiers import NestedDichotomyClassifier
@@ -110,8 +110,11 @@ class AutoNDClassifier(TreeClassifier):
         whole = train = X, y, sample_weight, groups
         if is_mask := np.ndim(test) == 1 and np.asarray(test).dtype == bool:
             train, test = _held_out(whole, np.asarray(test))
-        search = Search(self, self._check_training(*train), budget)
-        refits = [len(search.dataset.problem.y)] * (1 if test is None else 2)
+        dataset = self._check_training(*train)
+        if test is not None:  # so that a mistake does not wait for the end of the search
+            validate_data(self, check_features(test), reset=False, skip_check_array=True)
+        search = Search(self, dataset, budget)
+        refits = [len(dataset.problem.y)] * (1 if test is None else 2)
         test_rows = 0 if test is None else count_rows(test)
         search.run(refits + [refits[0] + test_rows] * is_mask, test_rows)
 

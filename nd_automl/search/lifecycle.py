@@ -55,7 +55,7 @@ class Search:
         if mode == "flat" and "flat" not in choices(load_space(options.space), "scope"):
             raise ValueError("node_learners='flat' needs a space whose scope can be 'flat'.")
         self.sitting = Sitting(options, dataset, budget)
-        self.study, self.dataset = self.sitting.study, self.sitting.dataset
+        self.study, self.dataset = self.sitting.study, dataset
 
     def run(self, refit_rows: list[int], test_rows: int = 0) -> Self:
         """`refit_rows` holds the size of each refit to come. `test_rows` are predicted in time."""
