@@ -11,7 +11,7 @@ from unittest import mock
 
 from benchmarks import datasets, ledger
 from nd_automl.cli import main
-from nd_automl.studies.storage import MirroredStudy
+from nd_automl.studies.mirror import MirroredStudy
 
 SECONDS = {"pendigits": 60, "soybean": 20, "abalone": 20, "letter": 20}
 

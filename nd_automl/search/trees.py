@@ -1,5 +1,6 @@
 """The trees of a study's candidates. Each is made once, by a worker."""
 
+import threading
 from collections.abc import Generator
 from concurrent.futures import Future
 from dataclasses import replace
@@ -39,9 +40,10 @@ class Trees:
         self.costs = costs
         self.search_seconds = search_seconds
         self._grown: dict[Any, Future[list[Any]]] = {}
+        self._locks: dict[Any, threading.Lock] = {}
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_grown": {}}
+        return vars(self) | {"_grown": {}, "_locks": {}}
 
     def cheap(self) -> Tree:
         """A plausible tree that needs no trial."""
@@ -69,9 +71,11 @@ class Trees:
             raise_failures(batches)
             return confusion_tree(evaluator, flat)
         task = *self._task(heuristic, learner), candidate.seed
-        if (key := (repr(task[0]), *task[1:])) not in self._grown:
-            self._grown[key] = evaluator.workers.submit(_grow, [task])
-        yield Wait([future := self._grown[key]], in_turn=False)
+        key = repr(task[0]), *task[1:]
+        with self._locks.setdefault(key, threading.Lock()):  # two threads may want one tree
+            if (future := self._grown.get(key)) is None:
+                future = self._grown[key] = evaluator.workers.submit(_grow, [task])
+        yield Wait([future], in_turn=False)
         if isinstance(tree := future.exception() or future.result()[0], BaseException):
             self._grown.pop(key, None)
             raise tree
