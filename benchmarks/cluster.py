@@ -23,8 +23,6 @@ from nd_automl import AutoNDClassifier, NDObjective, register_learner
 TRIALS = 40
 
 
-# Dask has its workers hand memory back at once, which slows NumPy.
-NO_TRIMMING = {"distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None}
 # Many workers share this process, and would spend it on watching themselves.
 UNWATCHED = {
     "distributed.worker.profile.enabled": False,
@@ -60,9 +58,8 @@ def two_workers(name: str, folder: Path | None) -> dict:
         return round(time.perf_counter() - start, 1), model.recipe_
 
     runs = {"one": fit(1), "local": fit(2)}
-    for where, config in {"dask": {}, "untrimmed": NO_TRIMMING}.items():
-        with on_dask(2, True, config):
-            runs[where] = fit(None)
+    with on_dask(2, True, {}):
+        runs["dask"] = fit(None)
     same = len({recipe for _, recipe in runs.values()}) == 1
     return {where: seconds for where, (seconds, _) in runs.items()} | {"same_model": same}
 

@@ -40,7 +40,7 @@ OPENML_IDS = {
     "zoo": 62,
 }
 
-# Defaults were chosen on every third dataset; the others are the fair test.
+# The learners' ranges were chosen on every third dataset.
 DEVELOPMENT = list(OPENML_IDS)[::3]
 
 

@@ -49,7 +49,7 @@ def automl() -> dict[str, str]:
         index=pd.Index([f"{a} against {b}" for a, b in pairs], name="Lower log-loss"),
         columns=[
             "All datasets",
-            "Not used in development",
+            "Not marked †",
             "Ratio, geometric mean",
             "Mean gain in accuracy",
         ],

@@ -29,7 +29,7 @@ def itself() -> dict[str, str]:
 def workers() -> dict[str, str]:
     runs = results("cluster")
     two, many, threads = (runs[runs["part"] == part] for part in ("two", "many", "threads"))
-    names = {"local": "`n_jobs=2`", "dask": "Two Dask workers", "untrimmed": "Those, no trimming"}
+    names = {"local": "`n_jobs=2`", "dask": "Two Dask workers"}
     two = two.set_index("dataset")
     gains = two[[*names]].rdiv(two["one"], axis=0).map("×{:.2f}".format).rename(columns=names)
     gains.insert(0, "One worker, s", two["one"])

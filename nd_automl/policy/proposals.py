@@ -85,8 +85,9 @@ class Proposals:
         """Where the dear starts would take all the time, and leave the cheap leaders untuned."""
         brief, effort = self.brief, self.history.effort
         if brief.is_mixed:
-            share = effort[self.history.best()[0].family] / (sum(effort.values()) or 1)
-            return progress > rules.LEADER_KNOWN and share < rules.LEADER_TIME
+            own, total = effort[self.history.best()[0].family], sum(effort.values())
+            is_slow = total > rules.DEAR * brief.seconds  # else it is trials that are scarce
+            return is_slow and progress > rules.LEADER_KNOWN and own < rules.LEADER_TIME * total
         pause, resume = rules.TUNING_WITH_MANY_CLASSES
         is_crowded = brief.is_plain and len(brief.labels) >= rules.MANY_CLASSES
         return is_crowded and pause < progress < resume
