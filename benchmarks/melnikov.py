@@ -4,7 +4,6 @@ A cell has three parts, each recorded alone, so that one can be measured again w
 """
 
 import time
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -19,7 +18,7 @@ from nd_automl.heuristics import Heuristic, Task
 from nd_automl.learners import Training
 from nd_automl.learners.folds import make_folds
 from nd_automl.model import Dataset, Recipe
-from nd_automl.tree import sampling
+from nd_automl.tree import Constraint, sampling
 
 LEARNERS = {
     "stump": Learner.of("stump"),
@@ -48,7 +47,7 @@ def outer_folds(X: pd.DataFrame, y: np.ndarray, seed: int = 0) -> Evaluator:
 def random_trees(outer: Evaluator, learner: Learner) -> list[float]:
     start, rng, scores = time.perf_counter(), np.random.default_rng(0), []
     while len(scores) < 1000 and time.perf_counter() - start < _DEAR_SECONDS:
-        trees = [sampling.uniform(outer.problem.n_classes, rng) for _ in range(200)]
+        trees = [sampling.uniform(Constraint(outer.problem.n_classes), rng) for _ in range(200)]
         scores += outer.score_trees(trees, learner).mean(axis=1).round(6).tolist()
     return scores
 
@@ -56,11 +55,9 @@ def random_trees(outer: Evaluator, learner: Learner) -> list[float]:
 def accuracies(methods: dict[str, Heuristic], outer: Evaluator, learner: Learner) -> dict:
     scores = {method: [] for method in methods}
     for fold, (train, _) in enumerate(outer.folds):
-        task = Task(Training(outer.problem.take(train)), learner, np.random.default_rng(0))
-        inner = task.evaluator(task.folds(3), "accuracy")  # one cache for all Best-of-K
+        training, free = Training(outer.problem.take(train)), Constraint(outer.problem.n_classes)
         for method, heuristic in methods.items():
-            shared = inner if isinstance(heuristic, BestOfK) else None
-            own = replace(task, rng=np.random.default_rng([1, fold]), shared=shared)
+            own = Task(training, learner, np.random.default_rng([1, fold]), free)
             scores[method].append(
                 outer.score(Recipe.shared(heuristic.tree_for(own), learner), fold)
             )

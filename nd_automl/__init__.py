@@ -19,6 +19,7 @@ _HOMES = {
         "Confusion",
         "RandomTree",
         "TreeSearch",
+        "Ward",
     ],
     "classifiers": ["ECOCClassifier", "NestedDichotomyClassifier", "NestedDichotomyEnsemble"],
     "space": ["configuration_space", "from_configuration", "load_space", "suggest_classifier"],

@@ -4,8 +4,8 @@ name: structure
 hyperparameters:
   - name: structure
     type: categorical
-    choices: [ndc, acnd, rpnd, bhc, cbnd, confusion, search, encoding]
-    default_value: ndc
+    choices: [ward, ndc, acnd, rpnd, bhc, cbnd, confusion, search, encoding]
+    default_value: ward
   - name: 'structure:seed'
     type: uniform_int
     lower: 0

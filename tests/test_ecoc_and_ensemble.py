@@ -65,4 +65,4 @@ def test_compare_lists_every_method_on_the_same_folds():
         6,
     ]
     assert table.index[table["log_loss"].isna()].tolist() == ["ecoc", "all-pairs"]
-    assert table["exceedance"].notna().sum() == 9
+    assert table["exceedance"].notna().sum() == 10

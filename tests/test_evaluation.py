@@ -12,7 +12,7 @@ from nd_automl.evaluation.scoring import Scorer
 from nd_automl.learners.folds import make_folds
 from nd_automl.model import Dataset
 from nd_automl.model.workers import Workers
-from nd_automl.tree import sampling
+from nd_automl.tree import Constraint, sampling
 from tests.conftest import blobs
 
 TREES = [NestedDichotomy.random(range(5), seed) for seed in range(3)]
@@ -46,7 +46,7 @@ def test_weights_count_in_the_score(scoring, data):
 
 def test_a_distinct_node_is_fitted_once_and_the_cache_keeps_its_bound(data):
     dataset, rng = Dataset.check(*data, random_state=0), np.random.default_rng(0)
-    trees = [sampling.uniform(5, rng) for _ in range(60)]
+    trees = [sampling.uniform(Constraint(5), rng) for _ in range(60)]
     setting = dataset.problem, make_folds(data[1], None, 3, 0), Scorer("accuracy", dataset.classes)
     roomy, tight = Evaluator(*setting), Evaluator(*setting, cache_bytes=10_000)
     np.testing.assert_array_equal(*(e.score_trees(trees, Learner("lda")) for e in (roomy, tight)))

@@ -21,6 +21,7 @@ from nd_automl.heuristics import HEURISTICS, Task
 from nd_automl.heuristics.criteria import criterion_for
 from nd_automl.learners import Training
 from nd_automl.model import Dataset
+from nd_automl.tree import Constraint
 from tests.conftest import blobs
 
 
@@ -133,8 +134,10 @@ def test_with_groups_the_search_validates_on_other_groups():
     X, y = blobs(4)
     groups = np.arange(len(y)) % 9
     problem = Dataset.check(X, y, groups=groups).problem
-    task = Task(Training(problem), Learner("cart"), np.random.default_rng(0))
-    folds = criterion_for(task, None, "auto").evaluator.folds
+    task = Task(
+        Training(problem), Learner("cart"), np.random.default_rng(0), Constraint(problem.n_classes)
+    )
+    folds = criterion_for(task, None, "auto", NDC().build(task)).evaluator.folds
     assert len(folds) == 3
     assert all(len(test) and not {*groups[train]} & {*groups[test]} for train, test in folds)
 

@@ -20,7 +20,7 @@ from nd_automl import (
     register_learner,
 )
 from nd_automl.studies.storage import open_storage
-from nd_automl.tree import moves
+from nd_automl.tree import Constraint, moves
 from tests.conftest import blobs, spaced
 
 
@@ -112,7 +112,10 @@ def test_the_sampler_moves_the_best_tree_and_continues_a_stored_study(tmp_path):
     for trial in trials[1:]:
         best = shapes[max(trials[: trial.number], key=lambda t: t.value).number]
         near = {
-            moves.apply(best, m) for split in best for side in split for m in moves.spr(best, side)
+            moves.apply(best, m)
+            for split in best
+            for side in split
+            for m in moves.spr(best, side, Constraint(len(best) + 1))
         }
         n_moves += shapes[trial.number] in near
     assert n_moves > 60

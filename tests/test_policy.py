@@ -10,6 +10,7 @@ from ConfigSpace import Categorical, ConfigurationSpace, Float, Normal
 from optuna.trial import create_trial
 
 from nd_automl import FoldPruner, TreeSampler, load_space
+from nd_automl.hierarchy import Hierarchy
 from nd_automl.policy.brief import Brief
 from nd_automl.search.candidate import Candidate, suggest
 from nd_automl.space.configuration import family_of
@@ -26,14 +27,17 @@ def run(space, loss, n_trials, cost=lambda _: 0.1, timed=False, sampler=None, **
     space = load_space(space)
     study = optuna.create_study(direction="maximize", sampler=sampler or TreeSampler(seed=0))
     facts = {"labels": LABELS, "rows": 1000, "seconds": 60} | facts
-    brief = Brief(space, scopes=choices(space, "scope") or ["binary"], cost=cost, **facts)
+    hierarchy = Hierarchy(list(facts.pop("labels")))
+    brief = Brief(
+        space, hierarchy, scopes=choices(space, "scope") or ["binary"], cost=cost, **facts
+    )
     if timed:
         brief.progress = lambda: len(study.trials) / n_trials
 
     def objective(trial):
         chosen = suggest(trial, brief)
         if chosen.get("structure") == "encoding":
-            splits = Candidate.of(chosen, brief.labels).structure
+            splits = Candidate.of(chosen, brief.hierarchy).structure
             trial.set_user_attr("tree", str(NestedDichotomy.from_splits(splits, brief.labels)))
         elif brief.labels == LABELS:
             trial.set_user_attr("tree", CATERPILLAR)

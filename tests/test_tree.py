@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from scipy.stats import chisquare
 
 from nd_automl import NestedDichotomy
-from nd_automl.tree import moves, newick, sampling
+from nd_automl.tree import Constraint, moves, newick, sampling
 from nd_automl.tree.splits import divisions
 
 codes = st.integers(2, 40).flatmap(
@@ -106,9 +106,9 @@ def test_tree_text_has_a_limit():
 
 
 def test_nni_changes_two_nodes_and_reaches_every_tree():
-    seen = [sampling.uniform(5, np.random.default_rng(0))]
+    seen = [sampling.uniform(Constraint(5), np.random.default_rng(0))]
     for tree in seen:
-        for move in moves.nni(tree):
+        for move in moves.nni(tree, Constraint(5)):
             moved = moves.apply(tree, move)
             assert len(set(moved) - set(tree)) == 2
             seen += [moved] * (moved not in seen)
@@ -117,9 +117,9 @@ def test_nni_changes_two_nodes_and_reaches_every_tree():
 
 @given(st.integers(3, 12), st.integers(0, 99))
 def test_spr_gives_other_valid_trees(n, seed):
-    tree = sampling.uniform(n, np.random.default_rng(seed))
+    tree = sampling.uniform(Constraint(n), np.random.default_rng(seed))
     for subtree in (side for split in tree for side in split):
-        places = moves.spr(tree, subtree)
+        places = moves.spr(tree, subtree, Constraint(n))
         assert len(places) == 2 * (n - subtree.bit_count()) - 2
         for moved in (moves.apply(tree, move) for move in places):
             assert NestedDichotomy.from_splits(moved, range(n)).to_splits(range(n)) == moved != tree

@@ -11,8 +11,8 @@ from benchmarks import datasets
 from benchmarks.publish import melnikov, search, tables
 from benchmarks.publish.common import DOCS, markdown, paper, results
 from nd_automl import NestedDichotomy
-from nd_automl.report.plots import BLUE, RED
 from nd_automl.tree import drawing
+from nd_automl.tree.drawing import BLUE, RED
 
 
 def automl() -> dict[str, str]:

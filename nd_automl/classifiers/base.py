@@ -28,6 +28,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
             class_weight=self.class_weight,
             column_kinds=self.column_kinds,
             random_state=self.random_state,
+            taxonomy=getattr(self, "taxonomy", None),
+            order=getattr(self, "order", None),
         )
         X = dataset.problem.X
         validate_data(self, X, skip_check_array=True)

@@ -9,7 +9,7 @@ from nd_automl.classifiers import codes
 from nd_automl.classifiers.base import Classifier
 from nd_automl.learners.calibration import softplus
 from nd_automl.learners.catalogue import as_learner
-from nd_automl.model import fit_nodes
+from nd_automl.model import fit_nodes, node_workers
 from nd_automl.tree.splits import group_of
 
 
@@ -65,7 +65,8 @@ class ECOCClassifier(Classifier):
             for column in code.T
         ]
         learner = replace(as_learner(self.estimator), raw=True)
-        self.nodes_ = fit_nodes(problem, dict.fromkeys(self._splits, learner), self.n_jobs)
+        workers = node_workers(problem, self.n_jobs)
+        self.nodes_ = fit_nodes(workers, dict.fromkeys(self._splits, learner))
         self.code_ = code
         self.n_classifiers_ = code.shape[1]
         return self

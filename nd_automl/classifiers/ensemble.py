@@ -6,7 +6,7 @@ import numpy as np
 
 from nd_automl.classifiers import structure as structures
 from nd_automl.classifiers.base import ProbabilisticClassifier
-from nd_automl.model import fit_nodes
+from nd_automl.model import fit_nodes, node_workers
 from nd_automl.model.inference import chain_rule
 from nd_automl.tree import NestedDichotomy, Split
 
@@ -29,6 +29,8 @@ class NestedDichotomyEnsemble(ProbabilisticClassifier):
         structure: Any = "rpnd",
         n_estimators: int = 10,
         *,
+        taxonomy: Any = None,
+        order: Any = None,
         class_weight: Any = None,
         column_kinds: Any = None,
         n_jobs: int | None = None,
@@ -37,6 +39,8 @@ class NestedDichotomyEnsemble(ProbabilisticClassifier):
         self.estimator = estimator
         self.structure = structure
         self.n_estimators = n_estimators
+        self.taxonomy = taxonomy
+        self.order = order
         self.class_weight = class_weight
         self.column_kinds = column_kinds
         self.n_jobs = n_jobs
@@ -61,17 +65,18 @@ class NestedDichotomyEnsemble(ProbabilisticClassifier):
         if trees := [tree for tree in given if tree is not None]:
             if len(trees) < len(given):
                 raise ValueError("A list for structure must hold only trees or Newick texts.")
-            dataset, leaves = structures.with_leaves_of(trees[0], dataset)
-            self._shapes = [tree.to_splits(leaves) for tree in trees]
-        else:
-            leaves = dataset.labels
-            self._shapes = structures.heuristic_trees(
-                self.structure, self.estimator, dataset, self.n_jobs, self.n_estimators
-            )
+            dataset = structures.with_leaves_of(trees[0], dataset)
+        hierarchy, workers = dataset.hierarchy, node_workers(dataset.problem, self.n_jobs)
+        leaves = hierarchy.labels
+        self._shapes = [hierarchy.check_tree(tree.to_splits(leaves)) for tree in trees]
+        self._shapes = self._shapes or structures.heuristic_trees(
+            self.structure, self.estimator, hierarchy, workers, self.n_estimators
+        )
         splits = list(dict.fromkeys(split for tree in self._shapes for split in tree))
         assignment = structures.assign(self.estimator, splits, leaves)
-        self.nodes_ = fit_nodes(dataset.problem, assignment, self.n_jobs)
+        self.nodes_ = fit_nodes(workers, assignment)
         self.trees_ = [NestedDichotomy.from_splits(tree, leaves) for tree in self._shapes]
+        self.hierarchy_ = hierarchy
         self.n_classifiers_ = len(splits)
         self._class_leaves = [leaves.index(label) for label in dataset.labels]
         return self

@@ -1,5 +1,6 @@
 """One nested dichotomy as a scikit-learn classifier."""
 
+import contextlib
 from functools import partial
 from typing import Any, Self
 
@@ -7,12 +8,15 @@ import numpy as np
 
 from nd_automl.classifiers import structure as structures
 from nd_automl.classifiers.readable import TreeClassifier
-from nd_automl.learners import Blend
-from nd_automl.model import Recipe, fit_nodes, inference
+from nd_automl.evaluation.centroids import Centroids
+from nd_automl.evaluation.support import Support
+from nd_automl.learners import Blend, Training, clock
+from nd_automl.model import Recipe, fit_nodes, inference, node_workers
 from nd_automl.model.clues import Clues
 from nd_automl.tree import NestedDichotomy
 
 _RULES = {"probabilistic": inference.chain_rule, "deterministic": inference.one_path}
+_SUPPORT_SECONDS = 4.0  # at most; only thousands of classes take so long
 
 
 class NestedDichotomyClassifier(TreeClassifier):
@@ -23,10 +27,13 @@ class NestedDichotomyClassifier(TreeClassifier):
     estimator : a catalogue name, a `Learner`, a scikit-learn classifier, or a mapping to those
         from splits, each as (left labels, right labels). The key "default" covers the rest.
     structure : a `NestedDichotomy`, its Newick text, a heuristic, or a heuristic's name.
+    taxonomy : groups that must be subtrees: a data frame or file with a column for each level and
+        the class last, a nested mapping, or Newick text.
+    order : the classes from lowest to highest. Every node then splits a run of them in two runs.
     inference : "probabilistic" for the chain rule, or "deterministic" to follow one path.
     class_weight : "balanced", or weights by label.
     column_kinds : kinds by column name, where the guess is wrong, such as {"title": "text"}.
-    prior_power : divides the probabilities by the classes' training shares to this power.
+    prior_power : `predict` divides the probabilities by the classes' training shares to this power.
     n_jobs : processes that fit the nodes.
     random_state : seeds the heuristic, and every learner that has no seed of its own.
 
@@ -41,9 +48,9 @@ class NestedDichotomyClassifier(TreeClassifier):
     >>> from sklearn.datasets import load_iris
     >>> X, y = load_iris(return_X_y=True)
     >>> print(NestedDichotomyClassifier("lda", structure="ndc").fit(X, y).describe())
-    ● lda · 150 rows
+    ● all 3 classes · lda · 150 rows
     ├─ 0
-    └─ ● lda · 100 rows
+    └─ ● 1, 2 · support 1.00 · lda · 100 rows
        ├─ 1
        └─ 2
     """
@@ -54,6 +61,8 @@ class NestedDichotomyClassifier(TreeClassifier):
         structure: Any = "rpnd",
         *,
         inference: str = "probabilistic",
+        taxonomy: Any = None,
+        order: Any = None,
         class_weight: Any = None,
         column_kinds: Any = None,
         prior_power: float = 0.0,
@@ -63,6 +72,8 @@ class NestedDichotomyClassifier(TreeClassifier):
         self.estimator = estimator
         self.structure = structure
         self.inference = inference
+        self.taxonomy = taxonomy
+        self.order = order
         self.class_weight = class_weight
         self.column_kinds = column_kinds
         self.prior_power = prior_power
@@ -83,32 +94,41 @@ class NestedDichotomyClassifier(TreeClassifier):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Build the tree and fit its nodes. No inner split of the rows divides a group."""
+        training = self._fit(X, y, sample_weight, groups)
+        # A user's estimator may take an X that our views cannot read.
+        with contextlib.suppress(ValueError, TypeError), clock.one_thread():
+            support = Support(Centroids.of(training), self.hierarchy_.constraint, _SUPPORT_SECONDS)
+            self.support_ = support.of(self.recipe_.tree)
+        return self
+
+    def _fit(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> Training:
+        """All but the support, which a search has measured already."""
         if self.inference not in _RULES:
             raise ValueError(f"inference must be one of {list(_RULES)}, got {self.inference!r}.")
         dataset = self._check_training(X, y, sample_weight, groups)
         if (given := structures.given_tree(self.structure)) is not None:
-            dataset, leaves = structures.with_leaves_of(given, dataset)
-            tree = given.to_splits(leaves)
+            dataset = structures.with_leaves_of(given, dataset)
+        hierarchy, workers = dataset.hierarchy, node_workers(dataset.problem, self.n_jobs)
+        leaves = hierarchy.labels
+        if given is not None:
+            tree = hierarchy.check_tree(given.to_splits(leaves))
         else:
-            leaves = dataset.labels
-            (tree,) = structures.heuristic_trees(
-                self.structure, self.estimator, dataset, self.n_jobs
-            )
+            (tree,) = structures.heuristic_trees(self.structure, self.estimator, hierarchy, workers)
         assignment = structures.assign(self.estimator, list(tree), leaves)
-        self.nodes_ = fit_nodes(dataset.problem, assignment, self.n_jobs)
+        self.nodes_ = fit_nodes(workers, assignment)
         self.recipe_ = Recipe(tree, tuple(assignment.values()), self.prior_power)
         self.tree_ = NestedDichotomy.from_splits(tree, leaves)
-        self.leaves_ = leaves
+        self.leaves_, self.hierarchy_ = leaves, hierarchy
         self.leaf_rows_ = np.bincount(dataset.problem.y, minlength=len(leaves))
         self.leaf_weights_ = dataset.problem.totals
-        self.node_scores_ = []
+        self.node_scores_, self.support_, self.calibration_ = [], [], None
         is_table = dataset.problem.kinds is not None and self._reads_columns()
         self.clues_ = Clues.fit(dataset.problem) if is_table else None
-        return self
+        return workers.state
 
     def _leaf_proba(self, X: Any) -> np.ndarray:
         X = self._check_rows(X)
         proba = self.nodes_.from_flat(X) if self.inference == "probabilistic" else None
         if proba is None:
             proba = self.nodes_.infer(X, partial(_RULES[self.inference], self.recipe_.tree))
-        return inference.correct_priors(proba, self.leaf_weights_, self.recipe_.prior_power)
+        return proba

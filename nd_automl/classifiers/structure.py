@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 
 from nd_automl.heuristics import Task, as_heuristic
-from nd_automl.learners import Blend, Learner, NodeSpec, Pool, Training
+from nd_automl.hierarchy import Hierarchy
+from nd_automl.learners import Blend, Learner, NodeSpec, Pool
 from nd_automl.learners.catalogue import as_learner
 from nd_automl.learners.specs import learners_in
 from nd_automl.model import Dataset
+from nd_automl.model.workers import Workers
 from nd_automl.tree import NestedDichotomy, Split, Tree
 from nd_automl.tree.drawing import split_name
 from nd_automl.tree.splits import group_of, make_split, members
@@ -24,10 +26,10 @@ def given_tree(structure: Any) -> NestedDichotomy | None:
     return structure if isinstance(structure, NestedDichotomy) else None
 
 
-def with_leaves_of(tree: NestedDichotomy, dataset: Dataset) -> tuple[Dataset, list[Any]]:
+def with_leaves_of(tree: NestedDichotomy, dataset: Dataset) -> Dataset:
     """Count the tree's extra leaves as classes without rows, as in a fold that lacks a class.
 
-    Returns the widened data and its labels.
+    The hierarchy then has the labels of all leaves.
     """
     known = {str(label) for label in dataset.labels}
     labels = dataset.labels + [leaf for leaf in tree.labels if str(leaf) not in known]
@@ -35,18 +37,22 @@ def with_leaves_of(tree: NestedDichotomy, dataset: Dataset) -> tuple[Dataset, li
         labels.sort()
     place = {str(label): index for index, label in enumerate(labels)}
     y = np.array([place[str(label)] for label in dataset.labels])[dataset.problem.y]
-    return replace(dataset, problem=replace(dataset.problem, y=y, n_classes=len(labels))), labels
+    hierarchy = dataset.hierarchy
+    if labels != hierarchy.labels:
+        hierarchy = Hierarchy.check(labels, **hierarchy.options)
+    problem = replace(dataset.problem, y=y, n_classes=len(labels))
+    return replace(dataset, problem=problem, hierarchy=hierarchy)
 
 
 def heuristic_trees(
-    structure: Any, estimator: Any, dataset: Dataset, n_jobs: int | None, count: int = 1
+    structure: Any, estimator: Any, hierarchy: Hierarchy, workers: Workers, count: int = 1
 ) -> list[Tree]:
     heuristic = as_heuristic(structure)
     if isinstance(estimator, Mapping):
         estimator = estimator.get(DEFAULT, "logistic")
     learner = learners_in(as_spec(estimator))[0]
-    rng = np.random.default_rng(dataset.problem.seed)
-    task = Task(Training(dataset.problem), learner, rng, n_jobs)
+    rng = np.random.default_rng(workers.state.problem.seed)
+    task = Task(workers.state, learner, rng, hierarchy.constraint, workers.n_jobs)
     return [heuristic.tree_for(task) for _ in range(count)]
 
 

@@ -1,6 +1,7 @@
 """Every command's options."""
 
 import argparse
+import csv
 from typing import Any
 
 from nd_automl import __version__
@@ -10,6 +11,10 @@ _DATA = "a CSV, TSV, ARFF, Parquet or Excel file; or sklearn:digits, or openml:3
 
 def _line_numbers(text: str) -> list[int]:
     return [int(number) for number in text.split(",")]
+
+
+def _labels(text: str) -> list[str]:
+    return [label.strip() for label in next(csv.reader([text], skipinitialspace=True), [])]
 
 
 def _reading(command: argparse.ArgumentParser, training: bool) -> None:
@@ -63,6 +68,10 @@ def parser() -> argparse.ArgumentParser:
     add("--space", default="default", help="default, fast, interpretable, paper, or a file")
     add("--node-learners", choices=["blend", "select", "shared", "flat"], default="blend")
     add("--scoring", default="neg_log_loss", help="a scikit-learn scorer (default: neg_log_loss)")
+    add(
+        "--taxonomy", metavar="FILE", help="groups to keep: a column for each level, the class last"
+    )
+    add("--order", type=_labels, metavar="A,B,C", help="the classes from lowest to highest")
     add("--storage", metavar="URL", help="keep the study in this Optuna database")
     add("--scheduler", metavar="ADDRESS", help="fit nodes on this Dask scheduler's workers")
 
@@ -71,10 +80,17 @@ def parser() -> argparse.ArgumentParser:
     add("data", metavar="DATA", help=_DATA)
     add("--proba", action="store_true", help="add each class's probability")
     add("--confidence", type=float, metavar="P", help="add the smallest group that holds P")
+    add(
+        "--coverage", type=float, metavar="P", help="add a set that holds a share P of true classes"
+    )
+    add("--max-groups", type=int, metavar="N", help="make that set of at most N subtrees")
+    add("--costs", metavar="FILE", help="decide by least cost: true classes down, decisions across")
     add("--explain", type=int, metavar="N", help="show only the path of the Nth row")
     add("--out", metavar="FILE", help="write here, and not to stdout")
 
-    command("show", "Print a run's tree and scores.").add_argument("--json", action="store_true")
+    add = command("show", "Print a run's tree and scores.").add_argument
+    add("--collapse", type=float, default=0.0, metavar="P", help="hide groups of less support")
+    add("--json", action="store_true", help="print one JSON object")
     command("report", "Write RUN/report.html.").add_argument("--out", metavar="FILE")
     add = command("dashboard", "Open a run in optuna-dashboard, on this machine only.").add_argument
     add("--port", type=int, default=8080)

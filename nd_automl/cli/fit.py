@@ -4,10 +4,13 @@ import contextlib
 import dataclasses
 import hashlib
 import math
+import operator
 import re
 import signal
+import warnings
 from argparse import Namespace
 from collections.abc import Iterator
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -18,10 +21,11 @@ from nd_automl.budget.time import Budget
 from nd_automl.cli import reading, show
 from nd_automl.cli.output import say
 from nd_automl.evaluation.scoring import Scorer
+from nd_automl.hierarchy import Hierarchy
 from nd_automl.learners import clock
 from nd_automl.learners.folds import make_folds
 from nd_automl.learners.training import take
-from nd_automl.model import Dataset
+from nd_automl.model import Dataset, inference
 from nd_automl.persistence import RunFolder, load, read_recipe
 from nd_automl.report import DashboardCallback, findings, page
 from nd_automl.search import AutoNDClassifier
@@ -44,6 +48,7 @@ def run(args: Namespace) -> int:
     # A run of format 1 left out free text and held out a whole fifth, and resumes that way.
     is_old = folder.first_format() == 1
     table = reading.training_table(args, free_text=not is_old)
+    hierarchy = _hierarchy(table, args)
     held, test = _split(table, args, math.inf if is_old else _TEST_CELLS)
     # A database may hold many runs' studies, so each gets a name of its own.
     tag = hashlib.sha256(bytes(folder.path.resolve())).hexdigest()[:6]
@@ -60,6 +65,7 @@ def run(args: Namespace) -> int:
             storage=args.storage or folder.journal,
             study_name=folder.settings()["study"],
             callbacks=[DashboardCallback(folder.artifacts)],
+            **hierarchy.options,
             column_kinds=table.schema.column_kinds,
             n_jobs=args.jobs,
             verbose=1,
@@ -78,6 +84,19 @@ def run(args: Namespace) -> int:
     return 130 if model.interrupted_ else 0
 
 
+def _hierarchy(table: Table, args: Namespace) -> Hierarchy:
+    """Check the taxonomy and the order, and say what was understood."""
+    with warnings.catch_warnings(action="ignore"):  # the fit gives them
+        hierarchy = Hierarchy.check(sorted(set(table.y)), args.taxonomy, args.order)
+    if hierarchy.taxonomy:
+        groups, labels = hierarchy.constraint.groups, hierarchy.labels
+        placed = reduce(operator.or_, groups, 0).bit_count()
+        counts = f"{placed:,} of the {len(labels):,} classes in {len(groups):,} groups"
+        table.notes.append(f"The taxonomy puts {counts}.")
+        say(table.notes[-1])
+    return hierarchy
+
+
 def _finished(
     folder: RunFolder, model: AutoNDClassifier, train: Table, test: Table, tested: str
 ) -> dict[str, Any] | None:
@@ -91,6 +110,8 @@ def _finished(
         groups=train.groups,
         random_state=model.random_state,
         column_kinds=model.column_kinds,
+        taxonomy=model.taxonomy,
+        order=model.order,
     )
     sitting = Sitting(model, dataset, Budget(model.time_budget, model.n_trials))
     is_current = sitting.is_finished and found.get("trials") == len(sitting.earlier)
@@ -101,8 +122,9 @@ def _finished(
 
 def _findings(model: AutoNDClassifier, table: Table, test: Table) -> dict[str, Any]:
     tested = findings.of_proba(model, model.test_proba_.T, test.y)
-    flat = model.flat_estimator_.estimator.family
-    tested["flat"] = findings.of_flat(model.flat_test_proba_, model.classes_, test.y, flat)
+    flat = model.flat_estimator_
+    tilt, name = inference.tilt(model.leaf_weights_, flat.prior_power), flat.estimator.family
+    tested["flat"] = findings.of_flat(model.flat_test_proba_, model.classes_, test.y, name, tilt)
     return page.gather(model, tested, table.X, table.y) | {"notes": table.notes}
 
 

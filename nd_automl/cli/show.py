@@ -7,6 +7,8 @@ from typing import Any
 
 from nd_automl.cli.output import show
 from nd_automl.persistence import load, read_recipe
+from nd_automl.report import sentences
+from nd_automl.tree.drawing import printable
 
 _IN_JSON = (
     "rows",
@@ -22,24 +24,47 @@ _IN_JSON = (
     "groups",
     "notes",
 )
+_IF_FOUND = ("sets", "levels", "constraint_cost", "disagreements")  # format 1 has none
+_OF_NODES = ("name", "support")
+_MOST_DISAGREEMENTS = 5
 
 
 def run(args: Namespace) -> None:
-    present(load(args.run), read_recipe(args.run).get("findings"), Path(args.run), args.json)
+    found = read_recipe(args.run).get("findings")
+    present(load(args.run), found, Path(args.run), args.json, args.collapse)
 
 
-def present(model: Any, found: dict[str, Any] | None, path: Path, as_json: bool) -> None:
+def present(
+    model: Any, found: dict[str, Any] | None, path: Path, as_json: bool, collapse: float = 0.0
+) -> None:
     if found is None:
         raise ValueError(f"{path} was not written by nd-automl fit.")
     if as_json:
-        show(json.dumps({key: found[key] for key in _IN_JSON} | {"run": str(path)}))
+        shown = {key: found[key] for key in _IN_JSON} | {key: found.get(key) for key in _IF_FOUND}
+        nodes = [{key: node.get(key) for key in _OF_NODES} for node in found["nodes"]]
+        show(json.dumps(shown | {"nodes": nodes, "run": str(path)}))
         return
     test, flat = found["test"], found["flat"]
     scores = "accuracy {accuracy:.4f}  log-loss {log_loss:.4f}".format_map
-    show(f"{model.describe()}\n")
+    show(f"{model.describe(collapse)}\n")
     show(f"{found['trials']} trials. On {test['rows']:,} test rows that the search never saw:")
     show(f"  nested dichotomy  {scores(test)}")
     show(f"  best flat model   {scores(flat)}  ({flat['learner']})")
     if found["unseen"]:
         show(f"  {found['unseen']} of those rows have a label that training lacked.")
+    _steering(found)
     show(f"The model in {path} is fitted on all {found['rows']:,} rows of the data.")
+
+
+def _steering(found: dict[str, Any]) -> None:
+    for level in found.get("levels", []):
+        name = printable(level["level"], 60)
+        show(f"  accuracy {level['accuracy']:.4f} among the {level['groups']} groups of {name}")
+    if (distance := found["test"].get("grade_distance")) is not None:
+        show(f"  mean distance {distance:.3f} grades")
+    if cost := found.get("constraint_cost"):
+        show(sentences.cost(cost))
+    if disagreements := found.get("disagreements"):
+        show(f"The data disagrees with your hierarchy in {len(disagreements)} of its places:")
+        for own in disagreements[:_MOST_DISAGREEMENTS]:
+            show(f"  {sentences.disagreement(own)}")

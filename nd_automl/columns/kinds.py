@@ -26,6 +26,7 @@ _LOOKED_AT = 1000  # distinct values
 _WORD_BREAK = re.compile(rf"\S\s+\S|[{UNSPACED}].")
 _WITH_DIGIT = re.compile(r"[A-Za-z]*[0-9][A-Za-z0-9]*")
 _PREFIX_LETTERS = 6
+MAX_CLASSES = 5000  # in a column of labels
 
 
 def of_table(X: Any, given: Mapping[Any, str] | None = None) -> tuple[str, ...] | None:

@@ -110,12 +110,8 @@ class Evaluator:
     def proba(self, recipe: Recipe, fold: int) -> np.ndarray:
         first = recipe.nodes[0]
         if not isinstance(first, Blend) and first.flat and all(n is first for n in recipe.nodes):
-            proba = np.exp(self.log_proba(first, fold))  # what the chain rule would give back
-        else:
-            proba = inference.chain_rule(recipe.tree, self.to_left(recipe.assignment, fold))
-        return inference.correct_priors(
-            proba, self.trained[fold].problem.totals, recipe.prior_power
-        )
+            return np.exp(self.log_proba(first, fold))  # what the chain rule would give back
+        return inference.chain_rule(recipe.tree, self.to_left(recipe.assignment, fold))
 
     def score(self, recipe: Recipe, fold: int) -> float:
         return self.scorer(self.proba(recipe, fold), self.held[fold])

@@ -67,15 +67,16 @@ _OWN: dict[str, Callable[[np.ndarray, Problem], float]] = {
 class _Replay(ClassifierMixin, BaseEstimator):
     """Looks like a fitted classifier to a scorer."""
 
-    def __init__(self, proba: np.ndarray, classes: np.ndarray) -> None:
+    def __init__(self, proba: np.ndarray, classes: np.ndarray, tilt: Any) -> None:
         self.proba = proba
+        self.tilt = tilt
         self.classes = self.classes_ = classes
 
     def predict_proba(self, X: Any) -> np.ndarray:
         return self.proba.T
 
     def predict(self, X: Any) -> np.ndarray:
-        return self.classes_[self.proba.argmax(axis=0)]
+        return self.classes_[(self.proba * self.tilt).argmax(axis=0)]
 
 
 class Scorer:
@@ -89,12 +90,19 @@ class Scorer:
     def is_own(self) -> bool:
         return isinstance(self.scoring, str) and self.scoring in _OWN
 
-    def __call__(self, proba: np.ndarray, held: Problem) -> float:
-        """The score of probabilities, shape (k, n), on held-out rows. Higher is better."""
+    @property
+    def evens_classes(self) -> bool:
+        return "balanced" in self.name or "macro" in self.name
+
+    def __call__(self, proba: np.ndarray, held: Problem, tilt: np.ndarray | None = None) -> float:
+        """The score of probabilities, shape (k, n), on held-out rows. Higher is better.
+
+        A metric that `evens_classes` may have a `tilt` for the decisions.
+        """
         if self._other is None:
-            return _OWN[self.scoring](proba, held)
+            return _OWN[self.scoring](proba if tilt is None else proba * tilt, held)
         weights = {} if held.weights is None else {"sample_weight": held.weights}
-        replay = _Replay(proba, self.classes)
+        replay = _Replay(proba, self.classes, 1 if tilt is None else tilt)
         score = float(self._other(replay, held.X, self.classes[held.y], **weights))
         if np.isnan(score):
             raise ValueError(f"The scorer {self.name} gave NaN. Does a fold lack a class?")

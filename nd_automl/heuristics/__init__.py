@@ -10,8 +10,9 @@ from nd_automl.heuristics.names import HEURISTICS, as_heuristic
 from nd_automl.heuristics.ndc import NDC
 from nd_automl.heuristics.random_trees import CBND, RandomTree
 from nd_automl.heuristics.rpnd import RPND
+from nd_automl.heuristics.ward import Ward
 
 __all__ = [
     "ACND", "BHC", "CBND", "HEURISTICS", "NDC", "RPND", "BestOfK", "Confusion", "Heuristic",
-    "RandomTree", "Task", "TreeSearch", "as_heuristic",
+    "RandomTree", "Task", "TreeSearch", "Ward", "as_heuristic",
 ]  # fmt: skip

@@ -6,7 +6,8 @@ from sklearn.metrics.pairwise import euclidean_distances
 from nd_automl.heuristics.base import Heuristic, Task
 from nd_automl.learners import clock
 from nd_automl.learners.training import Problem, subsample
-from nd_automl.tree.splits import Tree, make_tree
+from nd_automl.tree import Tree
+from nd_automl.tree.clustering import upgma
 
 
 class ACND(Heuristic):
@@ -18,7 +19,7 @@ class ACND(Heuristic):
     def build(self, task: Task) -> Tree:
         problem = task.numbers("none")
         sample = problem.take(subsample(problem.y, self.max_rows, problem.seed))
-        return upgma(_mean_distances(sample), problem.totals)
+        return upgma(_mean_distances(sample), problem.totals, task.constraint)
 
 
 def _mean_distances(problem: Problem) -> np.ndarray:
@@ -31,20 +32,3 @@ def _mean_distances(problem: Problem) -> np.ndarray:
         rows = slice(start, start + 500)
         means += shares[rows].T @ (euclidean_distances(problem.X[rows], problem.X) @ shares)
     return (means + means.T) / 2
-
-
-def upgma(distances: np.ndarray, sizes: np.ndarray) -> Tree:
-    """Merge the nearest two clusters until one is left. Clusters weigh by `sizes`."""
-    distances, sizes = distances.astype(float), sizes.astype(float)
-    np.fill_diagonal(distances, np.inf)
-    groups = [1 << index for index in range(len(sizes))]
-    splits = []
-    for _ in range(len(sizes) - 1):
-        i, j = np.unravel_index(distances.argmin(), distances.shape)
-        splits.append((groups[i], groups[j]))
-        merged = (sizes[i] * distances[i] + sizes[j] * distances[j]) / (sizes[i] + sizes[j])
-        distances[i] = distances[:, i] = merged
-        distances[j] = distances[:, j] = np.inf
-        groups[i] |= groups[j]
-        sizes[i] += sizes[j]
-    return make_tree(splits)

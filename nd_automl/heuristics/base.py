@@ -14,7 +14,8 @@ from nd_automl.learners.folds import Fold, make_folds
 from nd_automl.learners.training import Problem
 from nd_automl.learners.views.choice import view_key
 from nd_automl.learners.views.scaling import seen
-from nd_automl.tree.splits import Tree, group_of, make_tree, members
+from nd_automl.tree import Constraint, Tree
+from nd_automl.tree.splits import members
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,7 @@ class Task:
     training: Training
     learner: Learner
     rng: np.random.Generator
+    constraint: Constraint
     n_jobs: int | None = None
 
     @property
@@ -49,27 +51,21 @@ class Heuristic(BaseEstimator, ABC):
     """A way to build a tree. Its options are scikit-learn parameters, such as `structure__k`."""
 
     uses_learner: ClassVar[bool] = False
+    reads_data: ClassVar[bool] = True
 
     def tree_for(self, task: Task) -> Tree:
-        """The tree, with classes that have no rows hung above the rest."""
-        problem = task.training.problem
+        """An allowed tree, with classes that have no rows hung above the rest."""
+        problem, constraint = task.training.problem, task.constraint
+        if constraint.n_trees == 1:
+            return constraint.resolve(lambda _: [])
         present = members(task.training.present)
         if len(present) < task.n_classes:
             fewer = replace(problem, y=np.searchsorted(present, problem.y), n_classes=len(present))
-            inner = self.tree_for(replace(task, training=Training(fewer)))
-            splits = [
-                tuple(group_of(present[c] for c in members(s)) for s in pair) for pair in inner
-            ]
-            below = task.training.present
-            for absent in np.flatnonzero(problem.totals == 0).tolist():
-                splits.append((1 << absent, below))
-                below |= 1 << absent
-            return make_tree((a, b) for a, b in splits)
-        if task.n_classes == 2:
-            return ((1, 2),)
+            inner = replace(task, training=Training(fewer), constraint=constraint.among(present))
+            return constraint.completed(self.tree_for(inner), present)
         with clock.one_thread():
             return self.build(task)
 
     @abstractmethod
     def build(self, task: Task) -> Tree:
-        """The tree for three or more classes, all with rows."""
+        """The tree, where all classes have rows and more than one tree is allowed."""

@@ -9,7 +9,7 @@ from nd_automl.heuristics.base import Heuristic, Task
 from nd_automl.learners import clock
 from nd_automl.learners.solvers.gaussian import Moments, shrunk, solve
 from nd_automl.learners.views import screening
-from nd_automl.tree.splits import Tree, grow
+from nd_automl.tree import Tree
 
 _MAX_COOLINGS, _MAX_UPDATES = 60, 20
 _MAX_CELLS = 20_000_000
@@ -36,7 +36,7 @@ class BHC(Heuristic):
             side = max(found, key=lambda side: _fisher(moments, classes, side * 1.0)[0])
             return np.array(classes)[side].tolist()
 
-        return grow(task.n_classes, divide)
+        return task.constraint.grow_toward(divide)
 
 
 def _fisher(moments: Moments, classes: list[int], a: np.ndarray) -> tuple[float, np.ndarray]:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 
 from nd_automl.learners import clock
-from nd_automl.tree import moves
+from nd_automl.tree import Constraint, moves
 from nd_automl.tree.splits import Split, Tree
 
 Score = Callable[[list[Tree]], Sequence[float]]
@@ -21,8 +21,11 @@ class Spent(Exception):
 class Climb:
     """The trees scored so far, and the loop that adds to them."""
 
-    def __init__(self, score: Score, rng: np.random.Generator, max_nodes: int) -> None:
+    def __init__(
+        self, score: Score, constraint: Constraint, rng: np.random.Generator, max_nodes: int
+    ) -> None:
         self.score = score
+        self.constraint = constraint
         self.rng = rng
         self.max_nodes = max_nodes
         self.scores: dict[Tree, float] = {}
@@ -46,7 +49,7 @@ class Climb:
                 tree = better
             tree = self.best_of(list(self.scores))
             for _ in range(_SHAKE):
-                tree = moves.random_neighbour(tree, self.rng)
+                tree = moves.random_neighbour(tree, self.constraint, self.rng)
 
     def _step(self, tree: Tree) -> Tree | None:
         for batch in self._neighbourhoods(tree):
@@ -56,10 +59,10 @@ class Climb:
 
     def _neighbourhoods(self, tree: Tree) -> Iterator[list[moves.Move]]:
         """The cheap moves first, a few at a time, and then each subtree's other places."""
-        near = moves.nni(tree)
+        near = moves.nni(tree, self.constraint)
         order = self.rng.permutation(len(near))
         for start in range(0, len(near), 4):
             yield [near[i] for i in order[start : start + 4]]
         subtrees = [side for split in tree for side in split]
         for i in self.rng.permutation(len(subtrees)):
-            yield moves.spr(tree, subtrees[i])
+            yield moves.spr(tree, subtrees[i], self.constraint)

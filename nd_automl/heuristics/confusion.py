@@ -7,8 +7,7 @@ import numpy as np
 from nd_automl.evaluation import Evaluator
 from nd_automl.heuristics.base import Heuristic, Task
 from nd_automl.learners.specs import Source
-from nd_automl.tree import clustering
-from nd_automl.tree.splits import Tree
+from nd_automl.tree import Constraint, Tree, clustering
 
 
 class Confusion(Heuristic):
@@ -18,13 +17,15 @@ class Confusion(Heuristic):
 
     def build(self, task: Task) -> Tree:
         evaluator = task.evaluator(task.folds(3), "neg_log_loss")
-        return confusion_tree(evaluator, replace(task.learner, flat=True, raw=True))
+        return confusion_tree(
+            evaluator, replace(task.learner, flat=True, raw=True), task.constraint
+        )
 
 
-def confusion_tree(evaluator: Evaluator, flat: Source) -> Tree:
+def confusion_tree(evaluator: Evaluator, flat: Source, constraint: Constraint) -> Tree:
     k = evaluator.problem.n_classes
     mass = np.zeros((k, k))
     for fold, held in enumerate(evaluator.held):
         # The root lets near misses speak too, where the model is nearly always right.
         np.add.at(mass, held.y, (np.exp(evaluator.log_proba(flat, fold) / 2) * held.w).T)
-    return clustering.from_confusions(mass, np.arange(k), np.random.default_rng(0))
+    return clustering.from_confusions(mass, np.arange(k), np.random.default_rng(0), constraint)

@@ -7,18 +7,20 @@ import numpy as np
 from scipy import sparse
 
 from nd_automl.evaluation import Evaluator
-from nd_automl.evaluation.scoring import Scorer
+from nd_automl.evaluation.scoring import Scorer, row_correct
 from nd_automl.evaluation.vicinity import VicinalScorer, vicinal_rows
 from nd_automl.heuristics.base import Task
 from nd_automl.learners import Learner
 from nd_automl.learners.views.choice import view_name
 from nd_automl.learners.views.layouts import Layout
+from nd_automl.model import Recipe
 from nd_automl.tree.splits import Tree
 
 _TREES = {"cart", "DecisionTreeClassifier"}
 _LINEAR = {"logistic", "lda", "fisher", "LogisticRegression", "LinearDiscriminantAnalysis"}
 _COPIES, _MAX_ROWS, _MAX_CELLS = 50, 20_000, 4_000_000  # of made-up rows
 _ERRORS_PER_LEAF = 0.5
+_MOST_ERRORS, _CHANCE_ERRORS = 2, 3  # on made-up rows: times those on real ones, and a few more
 
 
 @dataclass
@@ -35,14 +37,29 @@ class Criterion:
         return scores.tolist()
 
 
-def criterion_for(task: Task, scoring: Any, cv: int | str) -> Criterion:
+def criterion_for(task: Task, scoring: Any, cv: int | str, start: Tree) -> Criterion:
+    """`start` is any plausible tree."""
+    if cv == "auto" and _suits_vicinity(task):
+        near = _on_made_up_rows(task, scoring)
+        if not _misleads(near.evaluator, task, start):
+            return near
+    repeats = 2 if len(task.training.problem.y) < 1000 and task.n_classes > 5 else 1
+    folds = task.folds(3, repeats) if cv == "auto" else task.folds(int(cv))
+    return Criterion(task.evaluator(folds, scoring or "neg_brier_score"), task.learner)
+
+
+def _misleads(made_up: Evaluator, task: Task, tree: Tree) -> bool:
+    """Where classes meet at sharp borders, made-up rows cross them and keep their old class. Most
+    errors on them are then right answers, and a tree would gain by getting those wrong."""
+    recipe, held = Recipe.shared(tree, task.learner), made_up.held[0]
+    errors = 1 - np.average(row_correct(made_up.proba(recipe, 0), held.y), weights=held.w)
+    real = 1 - task.evaluator(task.folds(3), "accuracy").score_trees([tree], task.learner).mean()
+    return errors > _MOST_ERRORS * (real + _CHANCE_ERRORS / len(task.training.problem.y))
+
+
+def _on_made_up_rows(task: Task, scoring: Any) -> Criterion:
     problem, learner = task.training.problem, task.learner
     n = len(problem.y)
-    if cv != "auto" or not _suits_vicinity(task):
-        repeats = 2 if n < 1000 and task.n_classes > 5 else 1
-        folds = task.folds(3, repeats) if cv == "auto" else task.folds(int(cv))
-        return Criterion(task.evaluator(folds, scoring or "neg_brier_score"), learner)
-
     numbers = task.numbers("none")
     size = min(_COPIES * n, _MAX_ROWS, max(_MAX_CELLS // numbers.X.shape[1], 2000))
     rows, n_real = vicinal_rows(numbers, task.numbers("standard").X, size, task.rng)

@@ -17,7 +17,8 @@ from nd_automl.heuristics.rpnd import RPND
 from nd_automl.learners import clock
 from nd_automl.tree.splits import Tree
 
-_MAX_ENUMERATED = 6  # classes, which have 945 trees
+_MAX_ENUMERATED = 1000  # trees: those of six classes or, in order, of eight
+_EXACT_FOLDS = 3
 _RPND_STARTS = 6
 
 
@@ -49,25 +50,35 @@ class TreeSearch(Heuristic):
         self.cv = cv
 
     def build(self, task: Task) -> Tree:
-        first = NDC().build(task)
+        first, constraint = NDC().build(task), task.constraint
         scores: dict[Tree, float] = {}
         seconds = math.inf if self.time_budget is None else self.time_budget
         with contextlib.suppress(clock.OutOfTime, Spent), clock.limit(seconds):
-            criterion = criterion_for(task, self.scoring, self.cv)
+            criterion = criterion_for(task, *self._judge(task), first)
             evaluator = criterion.evaluator
-            climb = Climb(criterion, task.rng, self._max_nodes(task, len(evaluator.folds)))
+            max_nodes = self._max_nodes(task, len(evaluator.folds))
+            climb = Climb(criterion, constraint, task.rng, max_nodes)
             scores = climb.scores  # it fills these until a budget stops it
             climb.best_of([first])
-            if exact.count_splits(task.n_classes) <= climb.max_nodes:
+            if constraint.n_splits <= max_nodes:
                 if evaluator.scorer.name == "neg_log_loss":
-                    return exact.by_dynamic_programming(evaluator, task.learner)
-                if task.n_classes <= _MAX_ENUMERATED:
-                    trees = exact.all_trees(task.n_classes)
+                    return exact.by_dynamic_programming(evaluator, task.learner, constraint)
+                if constraint.n_trees <= _MAX_ENUMERATED:
+                    trees = exact.all_trees(constraint)
                     return trees[int(np.argmax(criterion(trees)))]
             for start in [ACND(2000), BHC(2), *[RPND()] * _RPND_STARTS]:
                 climb.best_of([start.build(task)])
             climb.run()
         return max(scores, key=scores.__getitem__, default=first)
+
+    def _judge(self, task: Task) -> tuple[Any, int | str]:
+        """The metric and the folds. A long order has too many trees to list but few nodes, so it
+        gets the one metric by which the best can still be found."""
+        constraint, n_folds = task.constraint, _EXACT_FOLDS if self.cv == "auto" else int(self.cv)
+        is_long = constraint.in_order and constraint.n_trees > _MAX_ENUMERATED
+        fits = constraint.n_splits <= self._max_nodes(task, n_folds)
+        is_exact = is_long and fits and self.scoring is None
+        return ("neg_log_loss", n_folds) if is_exact else (self.scoring, self.cv)
 
     def _max_nodes(self, task: Task, n_folds: int) -> int:
         if self.max_fits is not None:

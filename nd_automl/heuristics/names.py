@@ -13,6 +13,7 @@ from nd_automl.heuristics.local_search import TreeSearch
 from nd_automl.heuristics.ndc import NDC
 from nd_automl.heuristics.random_trees import CBND, RandomTree
 from nd_automl.heuristics.rpnd import RPND
+from nd_automl.heuristics.ward import Ward
 
 HEURISTICS: dict[str, Heuristic] = {
     "uniform": RandomTree(),
@@ -24,6 +25,7 @@ HEURISTICS: dict[str, Heuristic] = {
     "bok": BestOfK(),
     "bbok": BestOfK(biased=True),
     "bhc": BHC(),
+    "ward": Ward(),
     "confusion": Confusion(),
     "search": TreeSearch(),
 }

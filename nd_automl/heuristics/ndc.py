@@ -4,7 +4,7 @@ import numpy as np
 from sklearn.metrics.pairwise import euclidean_distances
 
 from nd_automl.heuristics.base import Heuristic, Task
-from nd_automl.tree.splits import Tree, grow
+from nd_automl.tree import Tree
 
 
 class NDC(Heuristic):
@@ -21,4 +21,4 @@ class NDC(Heuristic):
             nearer_left[left] = True
             return np.array(classes)[nearer_left].tolist()
 
-        return grow(task.n_classes, divide)
+        return task.constraint.grow_toward(divide)

@@ -6,7 +6,7 @@ import numpy as np
 
 from nd_automl.heuristics.base import Heuristic, Task
 from nd_automl.learners.fitting import fit_node
-from nd_automl.tree.splits import Tree, grow
+from nd_automl.tree import Tree
 
 
 class RPND(Heuristic):
@@ -25,4 +25,4 @@ class RPND(Heuristic):
             joins = votes > problem.totals / 2
             return [c for c in classes if c == left or (c != right and joins[c])]
 
-        return grow(task.n_classes, divide)
+        return task.constraint.grow_toward(divide)

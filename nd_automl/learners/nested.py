@@ -20,7 +20,7 @@ from nd_automl.learners.training import Part, Rows, Training, subsample
 from nd_automl.learners.views.choice import view_key
 from nd_automl.learners.views.layouts import Layout
 from nd_automl.learners.views.scaling import seen
-from nd_automl.tree import clustering, sampling
+from nd_automl.tree import Constraint, clustering, sampling
 from nd_automl.tree.splits import Split, Tree, in_reading_order, leaf_order
 
 _UNLIKELY = math.log(1e-4)  # below it, a subtree's classes get their training shares of it
@@ -38,7 +38,7 @@ def _cheap_tree(training: Training, number: int) -> Tree:
     k, rng = training.problem.n_classes, np.random.default_rng([training.problem.seed, number])
     present = np.flatnonzero(training.problem.totals)
     if len(present) < 3:
-        return sampling.biased(k, rng)
+        return sampling.biased(Constraint(k), rng)
     is_mixed = Layout.of(training).is_mixed
     problem = seen(
         training, view_key(training, "sparse" if is_mixed else "dense", "standard", not is_mixed)
@@ -57,7 +57,7 @@ def _cheap_tree(training: Training, number: int) -> Tree:
     own = sample.y[:, None] == landmarks
     logits *= _SHARPNESS / (logits.std(axis=1, keepdims=True) + 1e-9)
     shares = special.softmax(np.where(own, -np.inf, logits), axis=1)
-    return clustering.from_confusions(sample.class_sums(shares), landmarks, rng)
+    return clustering.from_confusions(sample.class_sums(shares), landmarks, rng, Constraint(k))
 
 
 @dataclass

@@ -101,9 +101,10 @@ class Blend:
 
     @property
     def family(self) -> str:
-        """The heaviest terms, for people to read."""
-        names = list(dict.fromkeys(s.family for s, _ in sorted(self.terms, key=lambda t: -t[1])))
-        return " + ".join(names[:3] + ["…"] * (len(names) > 3))
+        """For people to read."""
+        if len(families := {source.family for source, _ in self.terms}) == 1:
+            return families.pop()
+        return f"blend of {len(set(learners_in(self)))}"
 
     def __str__(self) -> str:
         return " + ".join(f"{weight:.2f} [{source}]" for source, weight in self.terms)

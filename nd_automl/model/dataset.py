@@ -11,9 +11,10 @@ import pandas as pd
 from sklearn.utils import check_array, check_consistent_length, check_random_state, column_or_1d
 
 from nd_automl.columns import kinds
+from nd_automl.columns.kinds import MAX_CLASSES
+from nd_automl.hierarchy import Hierarchy
 from nd_automl.learners.training import Problem
 
-MAX_CLASSES = 5000
 _WIDE = 1000  # columns
 
 
@@ -21,6 +22,7 @@ _WIDE = 1000  # columns
 class Dataset:
     problem: Problem
     classes: np.ndarray
+    hierarchy: Hierarchy
     told_kinds: Mapping[Any, str] = field(default_factory=dict)  # the user's `column_kinds`
 
     @classmethod
@@ -34,6 +36,8 @@ class Dataset:
         class_weight: Any = None,
         random_state: Any = None,
         column_kinds: Mapping[Any, str] | None = None,
+        taxonomy: Any = None,
+        order: Any = None,
     ) -> Self:
         X = check_features(X)
         classes, codes = _encode_labels(y)
@@ -45,7 +49,8 @@ class Dataset:
         problem = Problem(X, codes, weights, groups, len(classes), as_seed(random_state), own)
         if np.count_nonzero(problem.totals) < 2:
             raise ValueError("Only one class has rows with weight; at least two classes must.")
-        return cls(problem, classes, column_kinds or {})
+        hierarchy = Hierarchy.check(classes.tolist(), taxonomy, order)
+        return cls(problem, classes, hierarchy, column_kinds or {})
 
     @property
     def labels(self) -> list[Any]:

@@ -64,8 +64,12 @@ def _fit(training: Training, task: tuple[Learner, Split | None]) -> tuple[Part, 
     return part, {key: training.parts[key] for key in [*probe.outputs]}  # threads may add
 
 
-def fit_nodes(problem: Problem, assignment: Assignment, n_jobs: int | None = None) -> FittedNodes:
-    workers = Workers(partial(Training, problem), n_jobs)
+def node_workers(problem: Problem, n_jobs: int | None) -> Workers:
+    """Their `state` is the training set, whose views a heuristic can share."""
+    return Workers(partial(Training, problem), n_jobs)
+
+
+def fit_nodes(workers: Workers, assignment: Assignment) -> FittedNodes:
     tasks = fits_needed(assignment)
     parts: dict[str, Part] = {}
     fitted: dict[tuple[Learner, Split | None], Part] = {}

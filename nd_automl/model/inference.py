@@ -26,12 +26,9 @@ def one_path(tree: Tree, to_left: Mapping[Split, np.ndarray]) -> np.ndarray:
     return chain_rule(tree, {split: np.greater_equal(p, 0.5) for split, p in to_left.items()})
 
 
-def correct_priors(proba: np.ndarray, totals: np.ndarray, power: float) -> np.ndarray:
-    """Divide by the classes' training shares to this power. At 1, all classes are even."""
-    if not power:
-        return proba
-    proba = proba * (np.where(totals > 0, totals, totals.max()) ** -power)[:, None]
-    return proba / proba.sum(axis=0)
+def tilt(totals: np.ndarray, power: float) -> np.ndarray:
+    """What each class's probability is multiplied by for a decision. At 1, all classes are even."""
+    return (np.where(totals > 0, totals, totals.max()) ** -float(power))[:, None]
 
 
 def group_masses(tree: Tree, proba: np.ndarray) -> dict[int, np.ndarray]:

@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from skops.io.exceptions import UntrustedTypesFoundException
 
 from nd_automl.classifiers import ECOCClassifier, NestedDichotomyClassifier, NestedDichotomyEnsemble
+from nd_automl.hierarchy import Hierarchy
 from nd_automl.model import Recipe
 from nd_automl.persistence.atomic import write_whole
 from nd_automl.persistence.trusted import HOMES, TRUSTED
@@ -41,7 +42,7 @@ _LIBRARIES = (
     "skops",
     "optuna",
 )
-_SEARCH_RESULTS = ("best_score_", "interrupted_")
+_SEARCH_RESULTS = ("best_score_", "interrupted_", "constraint_cost_")
 
 
 def save(model: Any, path: str | Path, *, extras: Mapping[str, Any] | None = None) -> None:
@@ -99,6 +100,7 @@ def from_recipe(recipe: Mapping[str, Any]) -> NestedDichotomyClassifier:
     if isinstance(options["class_weight"], list):
         options["class_weight"] = dict(options["class_weight"])
     options["column_kinds"] = dict(options.get("column_kinds", [])) or None
+    options |= Hierarchy.from_json(recipe["labels"], options).options
     return NestedDichotomyClassifier.from_recipe(
         Recipe.from_json(dict(recipe)), recipe["labels"], **options
     )
@@ -146,6 +148,7 @@ def _recipe(model: Any) -> dict[str, Any]:
         weights = [[label, float(weights[label])] for label in model.leaves_ if label in weights]
     options = {"inference": model.inference, "class_weight": weights, "random_state": model.seed_}
     options["column_kinds"] = list((model.column_kinds or {}).items())
+    options |= model.hierarchy_.to_json()
     return (
         recipe
         | model.recipe_.to_json(model.leaves_)
@@ -173,6 +176,10 @@ def _state(model: Any) -> dict[str, Any]:
         stored = model.recipe_.to_json(model.leaves_)
         if not any("estimator" in learner for learner in stored["learners"]):
             state["recipe_"] = json.dumps(stored)
+    if "hierarchy_" in state:  # it stands for the frame or the file that was given
+        hierarchy = state.pop("hierarchy_")
+        state["hierarchy_"] = json.dumps([[*map(str, hierarchy.labels)], hierarchy.to_json()])
+    state = {name: value for name, value in state.items() if name not in ("taxonomy", "order")}
     pairs = {
         name: list(state.pop(name).items())
         for name in ("estimator", "class_weight", "column_kinds", "column_kinds_")
@@ -186,6 +193,11 @@ def _restore(saved: dict[str, Any]) -> Any:
     state = dict(saved["state"])
     if isinstance(model, AutoNDClassifier):
         model._adopt(_restore(state.pop("best")))
+        state = model.hierarchy_.options | {"constraint_cost_": None} | state
+    elif not isinstance(model, ECOCClassifier):
+        labels, stored = json.loads(state.get("hierarchy_", "[[], {}]"))  # format 1 had none
+        state["hierarchy_"] = Hierarchy.from_json(state.get("leaves_", labels), stored)
+        state = state["hierarchy_"].options | {"support_": []} | state
     if isinstance(state.get("recipe_"), str):
         state["recipe_"] = Recipe.from_json(json.loads(state["recipe_"]))
     vars(model).update(state, **{name: dict(pairs) for name, pairs in saved["pairs"].items()})

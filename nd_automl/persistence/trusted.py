@@ -29,6 +29,8 @@ _OURS = {
     "heuristics.ndc": "NDC",
     "heuristics.random_trees": "CBND RandomTree",
     "heuristics.rpnd": "RPND",
+    "heuristics.ward": "Ward",
+    "model.calibration": "Calibration",
 }
 
 # What scikit-learn's common classifiers hold when fitted.

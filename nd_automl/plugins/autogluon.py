@@ -3,8 +3,11 @@
 import math
 from typing import Any
 
+import pandas as pd
+
 from nd_automl.learners import clock
 from nd_automl.plugins import flat_space, require
+from nd_automl.plugins.numbering import numbered
 from nd_automl.search import AutoNDClassifier
 from nd_automl.space import configuration_space
 
@@ -21,6 +24,8 @@ class NDModel(AbstractModel):
     By default the model runs its own search, in `time_share` of the time that AutoGluon offers
     and at most `max_seconds`. Under `hyperparameter_tune_kwargs`, AutoGluon chooses the structure,
     learner and settings instead. `space` is the search space for both.
+
+    A `taxonomy` or an `order` needs `labels`: the training table's label column, whole.
     """
 
     ag_key = "ND"
@@ -49,11 +54,13 @@ class NDModel(AbstractModel):
         self, X: Any, y: Any, time_limit: float | None = None, sample_weight: Any = None, **_: Any
     ) -> None:
         X, params = self.preprocess(X), self._get_model_params()
+        steering = numbered(self._labels(params), params.get("taxonomy"), params.get("order"))
         limit = math.inf if time_limit is None else time_limit
         if limit <= 0:
             raise TimeLimitExceeded
         if any(name.startswith(flat_space.PREFIX) for name in params):
-            model = flat_space.classifier(configuration_space(None, params["space"]), params)
+            space = configuration_space(None, params["space"])
+            model = flat_space.classifier(space, params, **steering)
             try:
                 with clock.limit(limit):
                     self.model = model.fit(X, y, sample_weight)
@@ -61,8 +68,18 @@ class NDModel(AbstractModel):
                 raise TimeLimitExceeded from None
         else:
             seconds = min(params["time_share"] * limit, params["max_seconds"])
-            search = AutoNDClassifier(seconds, space=params["space"], random_state=0)
+            search = AutoNDClassifier(seconds, space=params["space"], random_state=0, **steering)
             self.model = search.fit(X, y, sample_weight).best_estimator_
+
+    def _labels(self, params: dict[str, Any]) -> list[Any] | None:
+        """The classes as AutoGluon numbers them, after it has dropped the rarest."""
+        if params.get("labels") is None:
+            return None
+        counts = pd.Series(params["labels"]).astype("category").value_counts(sort=False)
+        kept = counts[counts >= counts.nlargest(self.num_classes).min()].index.tolist()
+        if len(kept) != self.num_classes:
+            raise ValueError("labels must be the training table's label column, whole.")
+        return kept
 
     def _get_default_auxiliary_params(self) -> dict[str, Any]:
         kinds = {"valid_raw_types": ["int", "float", "bool", "category"]}

@@ -19,7 +19,8 @@ class NDProblem:
 
     def __init__(self, X: Any, y: Any, *, space: Any = "default", **options: Any) -> None:
         self.objective = NDObjective(X, y, space=space, **options)
-        self.configspace = configuration_space(self.objective.dataset.labels, space)
+        self.hierarchy = hierarchy = self.objective.dataset.hierarchy
+        self.configspace = configuration_space(hierarchy.labels, space, **hierarchy.options)
 
     def target(self, config: Mapping[str, Any], seed: int = 0) -> float:
         """Minus the cross-validated score. It is deterministic, so `seed` is unused."""
@@ -31,5 +32,5 @@ class NDProblem:
 
     def _trial(self, config: Mapping[str, Any]) -> Any:
         trial = FixedTrial({})
-        values = self.objective.evaluate(trial, Candidate.of(dict(config), self.objective.labels))
+        values = self.objective.evaluate(trial, Candidate.of(dict(config), self.hierarchy))
         return create_trial(value=values[0], user_attrs=trial.user_attrs)

@@ -9,6 +9,7 @@ from typing import Any, Self
 from ConfigSpace import ConfigurationSpace
 
 from nd_automl.budget.costs import Costs
+from nd_automl.hierarchy import Hierarchy
 from nd_automl.space.bridge import Configuration
 from nd_automl.space.configuration import learner_of
 from nd_automl.space.files import choices
@@ -18,7 +19,7 @@ from nd_automl.tree import Tree
 @dataclass(eq=False)
 class Brief:
     space: ConfigurationSpace
-    labels: list[Any]
+    hierarchy: Hierarchy
     rows: int  # for validation
     scopes: list[str]  # those of the space that the trials may have
     seconds: float = 600.0  # the search's length, which costs are held against
@@ -32,15 +33,26 @@ class Brief:
     is_mixed: bool = False  # it has text or large codes
     is_wide: bool = False  # it has more columns than rows
     openers: list[Configuration] = field(default_factory=list)  # to try in place of the portfolio
+    # Where the best trial's tree will be shown as a finding, no tree may be drawn blindly. Encoded
+    # ones then start from this one.
+    anchor: Tree | None = None
+
+    @property
+    def labels(self) -> list[Any]:
+        return self.hierarchy.labels
+
+    @property
+    def n_trees(self) -> int:
+        return self.hierarchy.constraint.n_trees
 
     @classmethod
     def of(
-        cls, space: ConfigurationSpace, labels: list[Any], costs: Costs, tree: Tree, **more: Any
+        cls, space: ConfigurationSpace, hierarchy: Hierarchy, costs: Costs, tree: Tree, **more: Any
     ) -> Self:
         """For a table whose fits have these costs. Binary trials are priced on `tree`."""
         return cls(
             space,
-            labels,
+            hierarchy,
             costs.n_held * costs.n_folds,
             choices(space, "scope") or ["binary"],
             cost=lambda chosen: costs.of_trial(learner_of(chosen), tree),

@@ -43,7 +43,7 @@ class Entry:
             if name.startswith(LEAF) or (name in space and not isinstance(space[name], Constant))
         }
         settings = frozenset(item for item in own.items() if not is_structural(item[0]))
-        has_tree = scope_of(own) == "binary" and len(brief.labels) > 2
+        has_tree = scope_of(own) == "binary" and brief.n_trees > 1
         return cls(own, settings, frozenset(own.items()) - settings if has_tree else None, trial)
 
     @property

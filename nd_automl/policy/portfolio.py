@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
+from nd_automl.heuristics import HEURISTICS
 from nd_automl.learners.catalogue import kind_of
 from nd_automl.learners.kind import LATE
 from nd_automl.policy import rules, starts
@@ -25,10 +26,17 @@ def scopes_for(brief: Brief) -> list[str]:
     ] or brief.scopes
 
 
+def _structures_for(brief: Brief) -> list[str]:
+    offered = choices(brief.space, "structure")
+    blind = [name for name, own in HEURISTICS.items() if brief.anchor and not own.reads_data]
+    return [name for name in offered if name not in blind] or offered
+
+
 class Portfolio:
     def __init__(self, brief: Brief) -> None:
         self.brief = brief
         self.scopes = scopes_for(brief)
+        self.structures = _structures_for(brief)
         self.rounds = self._rounds()
 
     def opening(self, history: History) -> Iterator[Configuration]:
@@ -87,8 +95,10 @@ class Portfolio:
             return
         start = next((s for s in first if kind_of(s["learner"]).baseline), first[0])
         start = start | {"scope": "binary"}
-        names = [n for n in choices(brief.space, "structure") if n not in (ENCODING, SEARCH)]
-        count = brief.most_trials // rules.TRIALS_PER_HEURISTIC if len(brief.labels) > 3 else 1
+        names = [name for name in self.structures if name not in (ENCODING, SEARCH)]
+        if brief.hierarchy.order and SEARCH in self.structures:  # it is exact, and quick
+            names.insert(1, SEARCH)
+        count = brief.most_trials // rules.TRIALS_PER_HEURISTIC * (brief.n_trees > rules.FEW_TREES)
         spent = sum(e.attrs.get(COST, 0) for e in history.entries if e.is_binary)
         if brief.progress is None or spent < rules.HEURISTICS_TIME * brief.seconds:
             yield from (start | {"structure": name} for name in names[: max(count, 1)])

@@ -21,7 +21,7 @@ from nd_automl.space.configuration import (
     is_structural,
     scope_of,
 )
-from nd_automl.tree import NestedDichotomy, encoding, moves
+from nd_automl.tree import NestedDichotomy, Tree, moves, sampling
 
 
 @dataclass
@@ -42,11 +42,12 @@ class Proposals:
             given, tree = proposal | fixed, proposal.get("tree")
             if self.history.has(Entry.of(brief, given), tree):  # most are, and this test is quick
                 continue
-            if len(brief.labels) == 3 and self._offers(ENCODING) and "structure" not in fixed:
+            is_few = 1 < brief.n_trees <= rules.FEW_TREES
+            if is_few and self._offers(ENCODING) and "structure" not in fixed:
                 given["structure"] = ENCODING
             chosen = starts.complete(brief.space, given, structural=True)
             if chosen.get("structure") == ENCODING:
-                code = encoded(self._random_tree()) if "tree:leaf_2" not in given else {}
+                code = {} if tree else self._encoded(self._any_tree())
                 chosen |= {n: v for n, v in (code | given).items() if n.startswith("tree:")}
             if self.history.has(Entry.of(brief, chosen), tree):
                 continue
@@ -59,7 +60,7 @@ class Proposals:
         """Each with the share of a trial's usual time that it may take."""
         brief, history, rng = self.brief, self.history, self.rng
         progress = brief.progress() if brief.progress else 0.0
-        has_trees = "binary" in self.portfolio.scopes and len(brief.labels) > 2
+        has_trees = "binary" in self.portfolio.scopes and brief.n_trees > 1
         is_late = has_trees and progress >= rules.TREES_FROM
         if brief.openers:
             yield from ((start, 1) for start in brief.openers)
@@ -140,12 +141,8 @@ class Proposals:
             return settings | {"structure": SEARCH}
         if not self._offers(ENCODING) or "tree" not in leaders[0].attrs:
             return None
-        tree = NestedDichotomy.parse(leaders[0].attrs["tree"])
-        shape = tree.to_splits(tree.labels)
-        for _ in range(1 + attempt // rules.TRIES_PER_MOVE):
-            shape = moves.random_neighbour(shape, self.rng)
-        moved = NestedDichotomy.from_splits(shape, tree.labels)
-        return settings | encoded(moved) | {"tree": str(moved)}
+        tree = NestedDichotomy.parse(leaders[0].attrs["tree"]).to_splits(self.brief.labels)
+        return settings | self._encoded(self._moved(tree, 1 + attempt // rules.TRIES_PER_MOVE))
 
     def _guess(self, value_of: Callable[[Any], Any]) -> Configuration:
         """Any learner and settings; mostly on the best tree, where there is one."""
@@ -171,20 +168,33 @@ class Proposals:
 
     def _tree_of(self, leader: Entry, binary: bool = False) -> Configuration:
         """The parameters that give a binary trial this one's tree."""
-        if not (binary or leader.is_binary) or len(self.brief.labels) == 2:
+        if not (binary or leader.is_binary) or self.brief.n_trees == 1:
             return {}
         if self._offers(ENCODING) and "tree" in leader.attrs:
             tree = leader.attrs["tree"]
-            return encoded(NestedDichotomy.parse(tree)) | {"tree": tree}
+            return encoded(NestedDichotomy.parse(tree), self.brief.hierarchy) | {"tree": tree}
         return {name: value for name, value in leader.params.items() if is_structural(name)}
 
     def _allows(self, chosen: Configuration) -> bool:
         has_scope = scope_of(chosen) in self.portfolio.scopes
-        return has_scope and starts.prior(self.brief.space, chosen) > 0
+        has_structure = chosen.get("structure") in (None, *self.portfolio.structures)
+        return has_scope and has_structure and starts.prior(self.brief.space, chosen) > 0
 
     def _offers(self, structure: str) -> bool:
         return bridge.offers(self.brief.space, "structure", structure, {"scope": "binary"})
 
-    def _random_tree(self) -> NestedDichotomy:
-        labels = self.brief.labels
-        return NestedDichotomy.decode(encoding.random_code(len(labels), self.rng), labels)
+    def _any_tree(self) -> Tree:
+        """A uniform one; or the anchor, mostly within a move or two."""
+        if self.brief.anchor is None:
+            return sampling.uniform(self.brief.hierarchy.constraint, self.rng)
+        may_move = bool(self.history.best(binary=True)) and self.brief.n_trees > 1
+        return self._moved(self.brief.anchor, (self.rng.geometric(0.5) - 1) * may_move)
+
+    def _moved(self, tree: Tree, count: int) -> Tree:
+        for _ in range(count):
+            tree = moves.random_neighbour(tree, self.brief.hierarchy.constraint, self.rng)
+        return tree
+
+    def _encoded(self, tree: Tree) -> Configuration:
+        named = NestedDichotomy.from_splits(tree, self.brief.labels)
+        return encoded(named, self.brief.hierarchy) | {"tree": str(named)}

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from nd_automl.report.plots import BLUE, GREY, RED
+from nd_automl.tree.drawing import BLUE, GREY, RED
 
 
 def _axes(height: float = 3.1) -> Any:

@@ -111,7 +111,7 @@ def compare(
     ) as bar:
         bar.set_description("random trees")
         rng = np.random.default_rng(problem.seed)
-        trees = [sampling.uniform(problem.n_classes, rng) for _ in range(n_random_trees)]
+        trees = [sampling.uniform(dataset.hierarchy.constraint, rng) for _ in range(n_random_trees)]
         evaluator = Evaluator(problem, folds, Scorer("accuracy", dataset.classes), n_jobs)
         random = evaluator.score_trees(trees, as_learner(estimator)).mean(axis=1).tolist()
         bar.update()

@@ -2,12 +2,15 @@
 
 import re
 import tempfile
+from itertools import zip_longest
 from pathlib import Path
 
 import optuna
 from optuna.artifacts import FileSystemArtifactStore, upload_artifact
 from optuna.trial import FrozenTrial, TrialState
 
+from nd_automl.hierarchy import Hierarchy
+from nd_automl.hierarchy.notes import notes_of
 from nd_automl.model import Recipe
 from nd_automl.tree import drawing
 
@@ -31,7 +34,16 @@ class DashboardCallback:
         if trial.state != TrialState.COMPLETE or "recipe" not in attrs:
             return
         recipe, labels = Recipe.from_json(attrs["recipe"]), attrs["recipe"]["classes"]
-        notes = {sum(split): spec.family for split, spec in recipe.assignment.items()}
+        nodes = zip_longest(
+            recipe.assignment.items(), attrs.get("names", []), attrs.get("support", [])
+        )
+        notes = notes_of(
+            {
+                sum(s): {"learner": spec.family, "name": n, "support": p}
+                for (s, spec), n, p in nodes
+            },
+            Hierarchy(labels),
+        )
         lines = drawing.text(recipe.tree, labels, notes).splitlines()
         body = "\n".join([
             f"Source:      {attrs['source']}",

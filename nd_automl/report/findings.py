@@ -7,6 +7,8 @@ import pandas as pd
 
 from nd_automl.columns import kinds
 from nd_automl.evaluation.scoring import row_log_loss
+from nd_automl.hierarchy import Hierarchy
+from nd_automl.hierarchy.disagreement import disagreements
 from nd_automl.learners.training import Problem
 from nd_automl.model import inference
 from nd_automl.model.clues import Clues
@@ -23,12 +25,12 @@ def _codes(labels: list[Any], y: Any) -> np.ndarray:
     return pd.Index([*map(str, labels)]).get_indexer([*map(str, np.asarray(y).ravel().tolist())])
 
 
-def test_scores(proba: np.ndarray, labels: list[Any], y: Any) -> dict[str, float]:
+def test_scores(proba: np.ndarray, labels: list[Any], y: Any, tilt: Any = 1) -> dict[str, float]:
     """Accuracy and log-loss from probabilities of shape (k, n). An unseen label is a miss."""
     codes = _codes(labels, y)
     with_unseen = np.vstack([proba, np.zeros(proba.shape[1])])
     return {
-        "accuracy": float(np.mean(proba.argmax(axis=0) == codes)),
+        "accuracy": float(np.mean((proba * tilt).argmax(axis=0) == codes)),
         "log_loss": float(row_log_loss(with_unseen, codes % len(with_unseen)).mean()),
     }
 
@@ -38,11 +40,16 @@ def on_test_rows(model: Any, X: Any, y: Any, flat: Any = None) -> dict[str, Any]
     if flat is not None:
         name = flat.recipe_.nodes[0].family if hasattr(flat, "recipe_") else type(flat).__name__
         found["flat"] = of_flat(flat.predict_proba(X), flat.classes_, y, name)
+        found["flat"]["accuracy"] = float(
+            np.mean(np.ravel(y).astype(str) == flat.predict(X).astype(str))
+        )
     return found
 
 
-def of_flat(proba: np.ndarray, classes: np.ndarray, y: Any, name: str) -> dict[str, Any]:
-    return test_scores(proba.T, classes.tolist(), y) | {"learner": name}
+def of_flat(
+    proba: np.ndarray, classes: np.ndarray, y: Any, name: str, tilt: Any = 1
+) -> dict[str, Any]:
+    return test_scores(proba.T, classes.tolist(), y, tilt) | {"learner": name}
 
 
 def of_proba(model: Any, proba: np.ndarray, y: Any) -> dict[str, Any]:
@@ -52,16 +59,57 @@ def of_proba(model: Any, proba: np.ndarray, y: Any) -> dict[str, Any]:
     known = codes >= 0
     if not known.any():
         raise ValueError(f"No test label is one of the model's classes, {labels[:10]}.")
-    found: dict[str, Any] = {"test": test_scores(proba, labels, y) | {"rows": len(codes)}}
+    tilt = inference.tilt(model.leaf_weights_, model.recipe_.prior_power)
+    test = test_scores(proba, labels, y, tilt) | {"rows": len(codes)}
     proba, codes = proba[:, known], codes[known]
-    pairs, counts = np.unique([codes, proba.argmax(axis=0)], axis=1, return_counts=True)
-    return found | {
+    guesses = (proba * tilt).argmax(axis=0)
+    if (grades := model.hierarchy_.grades) is not None:
+        test["grade_distance"] = float(np.mean(abs(grades[guesses] - grades[codes])))
+    pairs, counts = np.unique([codes, guesses], axis=1, return_counts=True)
+    calibrated = model.calibration_ is not None
+    rows = model.calibration_.known_rows() if calibrated else (proba, codes)
+    return {
+        "test": test,
+        "levels": _levels(model.hierarchy_, guesses, codes, len(known)),
+        "disagreements": disagreements(model.hierarchy_, *rows),
+        "sets": [_sets(model, proba, codes, len(known), own) for own in _CONFIDENCES * calibrated],
         "unseen": int((~known).sum()),
         "order": leaf_order(tree),
         "confusion": np.vstack([pairs, counts]).T.tolist(),
         "calibration": _calibration(proba.max(axis=0), proba.argmax(axis=0) == codes),
         "granularity": _granularity(tree, proba, codes),
         "groups": [_groups(tree, proba, codes, confidence) for confidence in _CONFIDENCES],
+    }
+
+
+def _levels(
+    hierarchy: Hierarchy, guesses: np.ndarray, y: np.ndarray, n_rows: int
+) -> list[dict[str, Any]]:
+    """How often the predicted class is in the true one's group. `n_rows` has unseen labels too."""
+    found = []
+    for level, groups in hierarchy.levels.items():
+        home = _homes(list(groups.values()))
+        accuracy = float(np.sum(home[guesses] == home[y]) / n_rows)
+        found.append({"level": level, "groups": len(groups), "accuracy": accuracy})
+    return found
+
+
+def _homes(groups: list[int]) -> np.ndarray:
+    """The number of each class's group."""
+    home = np.empty(sum(groups).bit_count(), dtype=int)
+    for number, group in enumerate(groups):
+        home[members(group)] = number
+    return home
+
+
+def _sets(
+    model: Any, proba: np.ndarray, y: np.ndarray, n_rows: int, coverage: float
+) -> dict[str, float]:
+    sets = model._sets(proba, coverage, None)
+    return {
+        "wanted": coverage,
+        "coverage": float(sets[y, np.arange(len(y))].sum() / n_rows),
+        "size": float(sets.sum(axis=0).mean()),
     }
 
 
@@ -84,11 +132,8 @@ def _granularity(tree: Tree, proba: np.ndarray, y: np.ndarray) -> list[list[floa
         cut.remove(group)
         cut += below[group]
         if len(cut) in wanted:
-            home = np.empty(len(proba), dtype=int)
-            for number, part in enumerate(cut):
-                home[members(part)] = number
             guess = np.argmax([masses[part] for part in cut], axis=0)
-            found.append([len(cut), float(np.mean(guess == home[y]))])
+            found.append([len(cut), float(np.mean(guess == _homes(cut)[y]))])
     return found
 
 

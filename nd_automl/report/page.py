@@ -7,10 +7,12 @@ from typing import Any
 import jinja2
 import numpy as np
 
+from nd_automl.hierarchy.notes import notes_of
 from nd_automl.persistence import RunFolder, read_recipe
 from nd_automl.persistence.atomic import write_whole
-from nd_automl.report import charts, findings, history
+from nd_automl.report import charts, findings, history, sentences
 from nd_automl.tree import NestedDichotomy, drawing
+from nd_automl.tree.drawing import Note
 from nd_automl.tree.splits import is_leaf, walk
 
 _MAX_MATRIX = 150  # classes; beyond it only the commonest confusions are listed
@@ -41,20 +43,23 @@ def write_report(
 
 def gather(model: Any, tested: dict[str, Any], X: Any, y: Any) -> dict[str, Any]:
     """All that the page shows. A model with no clues of its own gets those of `X` and `y`."""
-    nodes = [*model.node_records().values()]
-    notes, hard = model.node_notes(), model.hard_nodes()
+    nodes = model.node_records()
+    notes = notes_of(nodes, model.hierarchy_)
     features = findings.separating_features(model, X, y)
-    for node, group, best in zip(nodes, notes, features, strict=True):
+    for (group, node), best in zip(nodes.items(), features, strict=True):
         del node["settings"]
         node.update(left=[*map(str, node["left"])], right=[*map(str, node["right"])])
-        node.update(features=best, hard=group in hard, note=notes[group])
+        node.update(features=best, note=(note := notes.pop(group)).text, support=note.support)
+        node.update(hard=note.is_hard, given=note.is_given)
     found = tested | {
         "rows": int(model.leaf_rows_.sum()),
         "features": getattr(model, "n_features_in_", 1),
         "classes": len(model.classes_),
         "class_rows": dict(zip(map(str, model.leaves_), model.leaf_rows_.tolist(), strict=True)),
         "tree": str(model.tree_),
-        "nodes": nodes,
+        "nodes": [*nodes.values()],
+        "leaf_notes": {str(model.leaves_[g.bit_length() - 1]): n.text for g, n in notes.items()},
+        "constraint_cost": getattr(model, "constraint_cost_", None),
     }
     if hasattr(model, "study_"):
         metric = getattr(model.scoring, "__name__", str(model.scoring))
@@ -69,14 +74,17 @@ def render(found: dict[str, Any]) -> str:
     labels = list(found["class_rows"])
     tree = NestedDichotomy.parse(found["tree"]).to_splits(labels)
     nodes = dict(zip((g for g, _ in walk(tree) if not is_leaf(g)), found["nodes"], strict=True))
-    notes = {
-        group: f"{n}. {node['note']}" for n, (group, node) in enumerate(nodes.items(), start=1)
-    }
+    notes = {1 << i: Note(found.get("leaf_notes", {}).get(own, "")) for i, own in enumerate(labels)}
+    for number, (group, node) in enumerate(nodes.items(), start=1):
+        text, support = f"{number}. {node['note']}", node.get("support")
+        notes[group] = Note(text, support, node["hard"], node.get("given", False))
     pictures = {
-        "tree": drawing.svg(tree, labels, notes, frozenset(g for g in nodes if nodes[g]["hard"])),
+        "tree": drawing.svg(tree, labels, notes),
         "calibration": charts.calibration(found["calibration"]),
         "granularity": charts.granularity(found["granularity"]),
     }
+    if any(note.is_weak and not note.is_given for note in notes.values()):
+        pictures["collapsed"] = drawing.svg(tree, labels, notes, drawing.WEAK)
     if trials := found.get("history"):
         pictures["progress"] = charts.progress(trials, found["metric"])
         pictures["sources"] = charts.scores_by(trials, "source", found["metric"])
@@ -90,7 +98,8 @@ def render(found: dict[str, Any]) -> str:
     mistakes = sorted((c for c in found["confusion"] if c[0] != c[1]), key=lambda c: -c[2])[:10]
     environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
     environment.filters["short"] = drawing.printable
+    environment.filters |= {"cost": sentences.cost, "disagreement": sentences.disagreement}
     template = resources.files("nd_automl.report").joinpath("page.html").read_text("utf-8")
     return environment.from_string(template).render(
-        found, labels=labels, pictures=pictures, matrix=matrix, mistakes=mistakes
+        found, labels=labels, pictures=pictures, matrix=matrix, mistakes=mistakes, weak=drawing.WEAK
     )

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from nd_automl.tree import NestedDichotomy, drawing
+from nd_automl.tree.drawing import BLUE, GREY, RED
 from nd_automl.tree.splits import is_leaf
 
-BLUE, RED, GREY, INK = "#34618f", "#c0341d", "#98a2b0", "#14202e"
 _WIDE_FONTS = (
     "Noto Sans CJK JP",
     "Noto Sans CJK SC",
@@ -26,15 +26,17 @@ def _axes(ax: Any, size: tuple[float, float]) -> Any:
     return pyplot.subplots(figsize=size, layout="constrained")[1]
 
 
-def plot_tree(model: Any, ax: Any = None) -> Any:
-    """Draw a fitted model's tree, hard nodes in red, or a `NestedDichotomy`. Returns the axes."""
+def plot_tree(model: Any, ax: Any = None, *, collapse: float = 0.0) -> Any:
+    """Draw a fitted model's tree, or a `NestedDichotomy`. Returns the axes.
+
+    Hard nodes are red and weak ones hollow. Those with less support than `collapse` are left out.
+    """
     from matplotlib import font_manager
 
     if isinstance(model, NestedDichotomy):
-        lines, hard = drawing.lines(model.to_splits(model.labels), model.labels), frozenset[int]()
+        lines = drawing.lines(model.to_splits(model.labels), model.labels)
     else:
-        notes, hard = model.node_notes(), model.hard_nodes()
-        lines = drawing.lines(model.recipe_.tree, model.leaves_, notes)
+        lines = drawing.lines(model.recipe_.tree, model.leaves_, model.node_notes(), collapse)
     width = 1 + max(line.depth + 0.36 * drawing.columns(line.text) for line in lines)
     ax = _axes(ax, (0.22 * width + 0.3, 0.22 * len(lines) + 0.3))
     box = ax.get_position()
@@ -42,16 +44,20 @@ def plot_tree(model: Any, ax: Any = None) -> Any:
     size = min(9.0, 52 * inches[1] / len(lines), 52 * inches[0] / width)
     installed = font_manager.get_font_names()
     fonts = ["DejaVu Sans", *(name for name in _WIDE_FONTS if name in installed)]
+    latest: dict[int, int] = {}  # where the stem below each line has reached
     for row, line in enumerate(lines):
-        colour = INK if is_leaf(line.group) else RED if line.group in hard else BLUE
+        colour = drawing.colour(line)
         if row:
-            xs, ys = [line.depth - 1, line.depth - 1, line.depth], [line.parent, row, row]
-            ax.plot(xs, ys, color=GREY, linewidth=0.8, zorder=1)
+            xs, ys = [line.depth - 1, line.depth - 1, line.depth], [latest[line.parent], row, row]
+            style = "--" if lines[line.parent].note.is_weak else "-"
+            ax.plot(xs, ys, style, color=GREY, linewidth=0.8, zorder=1)
+        latest[line.parent] = latest[row] = row
         ax.plot(
             line.depth,
             row,
             "s" if is_leaf(line.group) else "o",
             color=colour,
+            markerfacecolor="white" if line.note.is_weak else colour,
             markersize=size * 0.6,
         )
         ax.text(

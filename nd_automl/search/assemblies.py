@@ -9,7 +9,7 @@ from nd_automl.model import Recipe
 from nd_automl.search.main_study import MainStudy, Result
 from nd_automl.search.node_studies import Judge
 from nd_automl.space import bridge
-from nd_automl.space.configuration import CONFUSION
+from nd_automl.space.configuration import WARD
 from nd_automl.stacking import nodes, pools, scores
 from nd_automl.tree import Split, Tree
 
@@ -18,6 +18,7 @@ Tune = Callable[[Recipe, Judge], Callable[[Split], list[Source]]]
 
 _POOL_CELLS = 20_000_000  # members times rows times classes, in a minute's search
 _POOL_SHARES = (0.5, 0.3, 0.15, 0.0)  # of each node of a blend, the safest first
+_CLEARLY_BETTER = 3  # standard errors, as the other tree was the best of many on these rows
 _PER_NODE = 3  # of the binary learners, and of the pool's members, that each node weighs
 _SECONDS_PER_NODE, _SECONDS_PER_CELL = 4e-3, 6e-7  # to assemble and score a model node by node
 
@@ -38,25 +39,27 @@ class Assemblies:
         most = max(3, int(cells) // (len(self.oof.y) * len(main.labels)))
         members = self._refittable(results)[:most]
         self.pool = pools.pool(self.oof, {result.tempered: result.loss for result in members})
-        return Recipe.shared(self._tree_of(self.pool), self.pool) if results[1:] else None
+        return Recipe.shared(self._usual_tree(), self.pool) if results[1:] else None
 
     def select(self, tune: Tune) -> Recipe:
         best = self.main.best()[0]
-        shared = Recipe.shared(self._tree(), best.tempered) if best.learner.flat else best.recipe
         flat: list[Source] = [result.tempered for result in self.main.best(flat=True)[:5]]
+
+        def untuned(tree: Tree) -> Recipe:
+            shared = Recipe.shared(tree, best.tempered)
+            return nodes.select(self.oof, shared, dict.fromkeys(tree, flat + self._binary_on(tree)))
+
+        shared = best.recipe
+        if best.learner.flat:
+            shared = Recipe.shared(self._on_best_tree(untuned).tree, best.tempered)
         common = flat + self._binary_on(shared.tree)
         tuned = tune(shared, lambda node, _, source: nodes.alone(node, source))
         return nodes.select(self.oof, shared, {s: common + tuned(s) for s in shared.tree})
 
     def blend(self, tune: Tune) -> Recipe:
-        tree = self._tree()
-        sources = self._binary_on(tree) or [self.main.best()[0].learner]
-        if self.pool is not None:
-            heaviest = sorted(self.pool.terms, key=lambda term: -term[1])[:_PER_NODE]
-            sources = [*dict.fromkeys([self.pool, *sources, *(own for own, _ in heaviest)])]
-        base = nodes.blend(self.oof, tree, sources[0], sources[1:])
+        base = self._on_best_tree(self._blended)
         tuned = tune(base, nodes.joined)
-        full = nodes.with_specialists(self.oof, base, {split: tuned(split) for split in tree})
+        full = nodes.with_specialists(self.oof, base, {split: tuned(split) for split in base.tree})
         if self.pool is None:
             return full
         # A binary trial is flattered more than any of these, and must not win for that reason.
@@ -83,16 +86,32 @@ class Assemblies:
                 kept.append(result)
         return kept
 
-    def _tree_of(self, pool: Pool) -> Tree:
-        if bridge.offers(self.main.brief.space, "structure", CONFUSION, {"scope": "flat"}):
-            return self.main.trees.of_confusions(pool)
+    def _blended(self, tree: Tree) -> Recipe:
+        sources = self._binary_on(tree) or [
+            (self.main.best(flat=True) or self.main.best())[0].learner
+        ]
+        if self.pool is not None:
+            heaviest = sorted(self.pool.terms, key=lambda term: -term[1])[:_PER_NODE]
+            sources = [*dict.fromkeys([self.pool, *sources, *(own for own, _ in heaviest)])]
+        return nodes.blend(self.oof, tree, sources[0], sources[1:])
+
+    def _usual_tree(self) -> Tree:
+        if bridge.offers(self.main.brief.space, "structure", WARD, {"scope": "flat"}):
+            return self.main.trees.usual
         return self.main.best()[0].recipe.tree
 
-    def _tree(self) -> Tree:
-        binary = self.main.best(flat=False)
-        if not binary and self.pool is not None:
-            return self._tree_of(self.pool)
-        return (binary or self.main.best())[0].recipe.tree
+    def _on_best_tree(self, assemble: Callable[[Tree], Recipe]) -> Recipe:
+        """On the default tree, which another seed would give too, unless that of the best binary
+        trial does clearly better, or that trial alone would win."""
+        usual, rivals = self._usual_tree(), self.main.best(flat=False)[:1]
+        if not rivals or (tree := rivals[0].recipe.tree) == usual:
+            return assemble(usual)
+        other = assemble(tree)
+        if not self._binary_on(usual) and not self.main.best(flat=True):
+            return other
+        gain, error = scores.gain(self.oof, other, own := assemble(usual))
+        is_beaten = scores.log_loss(self.oof, own) > rivals[0].loss
+        return other if is_beaten or gain > _CLEARLY_BETTER * error else own
 
     def _binary_on(self, tree: Tree) -> list[Source]:
         """The best binary learners, where their fits on this tree are at hand or affordable."""

@@ -17,7 +17,8 @@ from nd_automl.studies.storage import SecretURL, hide_password
 
 _FROM_BEST = (
     "tree_", "recipe_", "classes_", "leaves_", "leaf_rows_", "node_scores_", "n_features_in_",
-    "feature_names_in_", "column_kinds_", "clues_",
+    "feature_names_in_", "column_kinds_", "clues_", "hierarchy_", "support_", "calibration_",
+    "leaf_weights_",
 )  # fmt: skip
 
 
@@ -41,6 +42,9 @@ class AutoNDClassifier(TreeClassifier):
     storage : an Optuna storage, a database URL or a journal file's path. A study of the same
         name there is continued.
     callbacks : Optuna callbacks, called after each trial of the main study. They may stop it.
+    taxonomy : groups that must be subtrees: a data frame or file with a column for each level and
+        the class last, a nested mapping, or Newick text.
+    order : the classes from lowest to highest. Every node then splits a run of them in two runs.
     class_weight : "balanced", or weights by label.
     column_kinds : kinds by column name, where the guess is wrong, such as {"title": "text"}.
     n_jobs : processes that fit nodes. Under joblib's Dask backend, its workers do.
@@ -52,6 +56,9 @@ class AutoNDClassifier(TreeClassifier):
     best_score_ : its cross-validated score. Those rows chose it, so the score is optimistic.
     flat_estimator_ : the best flat model, unfitted, to compare with.
     tree_ : the `NestedDichotomy`.
+    constraint_cost_ : with a taxonomy or an order, the validation log-loss of one `learner` at the
+        nodes of a `constrained` and of a `free` tree, the `standard_error` of their difference,
+        and whether that `applies` to the best model. None if there was no time to measure it.
     study_ : a copy of the main study, in memory.
     node_studies_ : copies of the nodes' studies that this fit ran.
     interrupted_ : whether Ctrl-C ended the search early.
@@ -73,6 +80,8 @@ class AutoNDClassifier(TreeClassifier):
         storage: Any = None,
         study_name: str = "nd-automl",
         callbacks: Sequence[Callback] | None = None,
+        taxonomy: Any = None,
+        order: Any = None,
         class_weight: Any = None,
         column_kinds: Any = None,
         n_jobs: int | None = None,
@@ -90,6 +99,8 @@ class AutoNDClassifier(TreeClassifier):
         self.storage = storage
         self.study_name = study_name
         self.callbacks = callbacks
+        self.taxonomy = taxonomy
+        self.order = order
         self.class_weight = class_weight
         self.column_kinds = column_kinds
         self.n_jobs = n_jobs
@@ -122,12 +133,18 @@ class AutoNDClassifier(TreeClassifier):
         self.node_studies_ = [study.copy() for study in search.plan.node_studies]
         self.best_score_ = search.study.completed()[0].values[0]
         self.flat_estimator_ = search.build(search.best_flat())
+        self.constraint_cost_ = search.constraint_cost()
         self.interrupted_ = search.interrupted
         best = search.refit(search.best(), *train)
         if test is not None:
             self.test_proba_ = best.predict_proba(test)
             self.flat_test_proba_ = search.refit(search.best_flat(), *train).predict_proba(test)
         self._adopt(search.refit(search.best(), *whole) if is_mask else best)
+        return self
+
+    def calibrate(self, X: Any, y: Any) -> Self:
+        check_is_fitted(self)
+        self._adopt(self.best_estimator_.calibrate(X, y))
         return self
 
     def _leaf_proba(self, X: Any) -> np.ndarray:

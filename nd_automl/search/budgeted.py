@@ -30,8 +30,8 @@ OVERRUN = 4  # times its allowance, after which a trial is stopped
 class Budgeted(Evaluation):
     brief: Brief
 
-    def __init__(self, trees: Trees, labels: list[Any], sizer: Sizer, study: MirroredStudy) -> None:
-        super().__init__(trees, labels)
+    def __init__(self, trees: Trees, sizer: Sizer, study: MirroredStudy) -> None:
+        super().__init__(trees)
         self.sizer = sizer
         self.budget = sizer.budget
         self.study = study
@@ -46,7 +46,7 @@ class Budgeted(Evaluation):
         return self.budget.limit(OVERRUN * self.allowance())
 
     def candidate(self, chosen: Configuration) -> Candidate:
-        return Candidate.of(chosen, self.labels, raw=True)
+        return Candidate.of(chosen, self.trees.hierarchy, raw=True)
 
     def ask(self, then: Callable[[], None] = lambda: None) -> Job | None:
         """The next trial, or None if the sampler has no more. `then` follows its result."""
@@ -68,7 +68,7 @@ class Budgeted(Evaluation):
     def sized(self, candidate: Candidate, share: float = 1.0) -> Learner:
         splits = candidate.structure if isinstance(candidate.structure, tuple) else None
         seconds = share * self.allowance()
-        return self.sizer.within(candidate.learner, splits or self.trees.cheap(), seconds)
+        return self.sizer.within(candidate.learner, splits or self.trees.usual, seconds)
 
     def affords(self, chosen: Configuration, share: float) -> bool:
         """With less than the whole allowance, it must fit uncut."""

@@ -12,7 +12,6 @@ import pandas as pd
 from optuna.pruners import BasePruner, NopPruner
 from optuna.samplers import BaseSampler
 
-from nd_automl.budget.costs import Costs
 from nd_automl.budget.refit import Refit
 from nd_automl.budget.sizing import Sizer
 from nd_automl.budget.time import Budget
@@ -27,6 +26,7 @@ from nd_automl.model.dataset import check_features
 from nd_automl.policy.brief import Brief
 from nd_automl.policy.pruner import FoldPruner
 from nd_automl.policy.sampler import TreeSampler
+from nd_automl.search import steering
 from nd_automl.search.main_study import MainStudy
 from nd_automl.search.plan import MODES, Plan
 from nd_automl.search.progress import Progress
@@ -37,7 +37,7 @@ from nd_automl.studies.mirror import MirroredStudy
 from nd_automl.studies.sitting import Sitting
 from nd_automl.studies.storage import quiet_optuna
 
-_SEARCH_SHARE = 0.04  # of the budget, for each `TreeSearch`
+_SEARCH_SHARE = 0.04  # of the budget, for each `TreeSearch`, and for the support
 _SLACK_ROWS = 3  # the errors by which a trial may fall behind on one fold, beyond the margin
 
 
@@ -74,6 +74,8 @@ class Search:
                 warnings.warn("Interrupted: keeping the best model so far.", stacklevel=3)
         if not self.study.completed():
             raise self.plan.main.last_error or ValueError(self._why_no_model())
+        with clock.one_thread():
+            self.calibration = self.plan.main.calibration(self.best())
         return self
 
     def _plan(self, refit_rows: list[int], test_rows: int) -> Plan:
@@ -84,10 +86,10 @@ class Search:
         evaluator = Evaluator(sample.problem, folds, sitting.scorer, options.n_jobs)
         evaluator.workers.start()
         sizer = Sizer(evaluator, budget)
-        trees = Trees(evaluator, Costs(evaluator), min(_SEARCH_SHARE * budget.scale, 5))
-        main = MainStudy(trees, self.labels, sizer, self.study)
+        trees = Trees(evaluator, self.dataset.hierarchy, min(_SEARCH_SHARE * budget.scale, 5))
+        main = MainStudy(trees, sizer, self.study)
         main.brief = brief = Brief.of(
-            sitting.space, self.labels, sizer.planned, trees.cheap(),
+            sitting.space, trees.hierarchy, sizer.planned, trees.usual, anchor=trees.usual,
             seconds=budget.scale, affords=main.affords, most_trials=budget.most_trials,
         )  # fmt: skip
         brief.pools = mode in ("blend", "flat") and "flat" in brief.scopes
@@ -119,6 +121,13 @@ class Search:
     def best(self) -> Recipe:
         return Recipe.from_json(self.study.completed()[0].user_attrs["recipe"])
 
+    def constraint_cost(self) -> dict[str, Any] | None:
+        """With whether it bears on the best model: a multi-class one is the same on any tree."""
+        if cost := self.study.stored.user_attrs.get(steering.COST):
+            learners = (learner for spec in set(self.best().nodes) for learner in learners_in(spec))
+            return cost | {"applies": not all(learner.flat for learner in learners)}
+        return None
+
     def best_flat(self) -> Recipe:
         """The best flat trial or, in a space without any, the best learner fitted flat."""
         for trial in self.study.completed():
@@ -133,6 +142,7 @@ class Search:
         return NestedDichotomyClassifier.from_recipe(
             recipe,
             self.labels,
+            **self.dataset.hierarchy.options,
             class_weight=self.options.class_weight,
             column_kinds=self.dataset.named_kinds or None,
             n_jobs=self.options.n_jobs,
@@ -158,7 +168,9 @@ class Search:
                 for part in (y, sample_weight, groups)
             )
         model = self.build(refit.sized(recipe, n_rows, seconds))
-        model.fit(X, y, sample_weight, groups)
+        model._fit(X, y, sample_weight, groups)
+        model.support_ = self.plan.main.trees.support.of(recipe.tree)
         if recipe == self.best():
             model.node_scores_ = best.user_attrs.get("node_scores", [])
+            model.calibration_ = self.calibration
         return model

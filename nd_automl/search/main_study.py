@@ -14,6 +14,7 @@ from nd_automl.budget.sizing import Sizer
 from nd_automl.learners import Learner, Pool, clock
 from nd_automl.learners.specs import NodeSpec, learners_in
 from nd_automl.model import Recipe
+from nd_automl.model.calibration import Calibration
 from nd_automl.policy.history import LOG_LOSS
 from nd_automl.policy.sampler import TreeSampler
 from nd_automl.search.budgeted import OVERRUN, Budgeted
@@ -27,6 +28,7 @@ from nd_automl.studies.mirror import MirroredStudy
 from nd_automl.tree import Tree
 
 ASSEMBLIES = ("flat blend", "nested blend", "select", "blend")
+_RECALIBRATING = 0.05  # of the budget
 
 
 @dataclass
@@ -47,10 +49,13 @@ class Result:
 
 
 class MainStudy(Budgeted):
-    def __init__(self, trees: Trees, labels: list[Any], sizer: Sizer, study: MirroredStudy) -> None:
-        super().__init__(trees, labels, sizer, study)
+    def __init__(self, trees: Trees, sizer: Sizer, study: MirroredStudy) -> None:
+        super().__init__(trees, sizer, study)
         self.oof = OutOfFold(self.evaluator)
         self.results: list[Result] = []
+        self._answers: dict[
+            Recipe, list[np.ndarray]
+        ] = {}  # the best trial's, which no cache evicts
 
     def best(self, flat: bool | None = None, count: int = 1) -> list[Result]:
         """The `count` distinct learners of each family with the lowest log-loss, lowest first."""
@@ -89,13 +94,12 @@ class MainStudy(Budgeted):
         return scores.rough_score(self.evaluator, recipe, fold)
 
     def conclude(
-        self, trial: Any, candidate: Candidate, learner: Learner, tree: Tree | None
+        self, trial: Any, candidate: Candidate, learner: Learner, tree: Tree
     ) -> list[float]:
         if learner.flat:
-            pool = pools.temperature(self.oof, learner)
-            recipe = Recipe.shared(tree or self.trees.of_confusions(pool), pool)
+            recipe = Recipe.shared(tree, pools.temperature(self.oof, learner))
         else:
-            recipe = nodes.calibrated(self.oof, tree or (), learner)
+            recipe = nodes.calibrated(self.oof, tree, learner)
         recipe, score, attrs = self._scored(recipe, candidate.source)
         self._keep(Result(trial.params, learner, recipe, attrs[LOG_LOSS]))
         self.account(trial, candidate.learner, learner, recipe.tree)
@@ -136,17 +140,29 @@ class MainStudy(Budgeted):
                     loss = scores.log_loss(self.oof, recipe)
                     self._keep(Result(trial.params, learner, recipe, loss))
 
+    def calibration(self, recipe: Recipe) -> Calibration:
+        """From the best trial's answers. One of an earlier sitting is fitted again for them, on
+        as many folds as there is time for."""
+        probas = self._answers.get(recipe, [])
+        until = self.budget.elapsed + _RECALIBRATING * self.budget.scale
+        for fold in self.oof.folds[len(probas) :]:
+            if not probas or self.budget.seconds is None or self.budget.elapsed < until:
+                probas.append(self.evaluator.proba(recipe, fold))
+        return self.oof.calibration(probas)
+
     def _keep(self, result: Result) -> None:
         self.results.append(result)
         to_pool = self.best(flat=True, count=2)
         self.evaluator.cache.retain([(r.learner, None, i) for r in to_pool for i in self.oof.folds])
 
     def _scored(self, recipe: Recipe, source: str) -> tuple[Recipe, float, dict[str, Any]]:
-        recipe, by_fold, loss = scores.scored(self.oof, recipe)
+        probas = self.oof.probas(recipe)
+        recipe, by_fold = scores.scored(self.oof, recipe, probas)
         score = float(np.mean(by_fold))
-        attrs = self.attrs(recipe, source, by_fold) | {LOG_LOSS: loss}
+        attrs = self.attrs(recipe, source, by_fold) | {LOG_LOSS: scores.mean_loss(self.oof, probas)}
         if all(score >= best.values[0] for best in self.study.completed()[:1]):
             attrs["node_scores"] = scores.node_scores(self.oof, recipe)
+            self._answers = dict([*self._answers.items()][-1:]) | {recipe: probas}  # and a tie's
         return recipe, score, attrs | {"seconds": round(self.budget.elapsed, 2)}
 
 

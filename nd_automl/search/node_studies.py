@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
+from nd_automl.hierarchy import Hierarchy
 from nd_automl.learners import Learner, clock
 from nd_automl.learners.specs import NodeSpec, Source
 from nd_automl.model import Recipe
@@ -39,18 +40,19 @@ class NodeStudy(Budgeted):
     def __init__(
         self, main: MainStudy, study: MirroredStudy, rows: NodeRows, spec: NodeSpec, judge: Judge
     ) -> None:
-        super().__init__(main.trees, main.labels, main.sizer, study)
+        super().__init__(main.trees, main.sizer, study)
         self.rows, self.spec, self.judge = rows, spec, judge
         self.losses: dict[Source, float] = {}
         self.best: list[Configuration] = []
         self.is_exhausted = False
         self.brief = replace(
             main.brief,
-            labels=["left", "right"],
+            hierarchy=Hierarchy(["left", "right"]),
             rows=len(rows.rows),
             scopes=["binary"],
             affords=self.affords,
             progress=None,
+            anchor=None,
         )
         for trial in study.completed()[:_RECALLED]:
             with contextlib.suppress(clock.OutOfTime), clock.limit(self.seconds()):
@@ -67,7 +69,7 @@ class NodeStudy(Budgeted):
         """It has none."""
 
     def conclude(
-        self, trial: Any, candidate: Candidate, learner: Learner, tree: Tree | None
+        self, trial: Any, candidate: Candidate, learner: Learner, tree: Tree
     ) -> list[float]:
         self.account(trial, candidate.learner, learner, (self.rows.split,))
         return [-self._weigh(trial.params, learner) / float(self.rows.w.sum())]

@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 import optuna
 
-from nd_automl.budget.costs import Costs
 from nd_automl.classifiers import NestedDichotomyClassifier
 from nd_automl.evaluation import Evaluator
 from nd_automl.evaluation.cache import CACHE_BYTES
@@ -33,7 +32,7 @@ from nd_automl.tree import Tree
 
 PREDICT_MS = "predict_ms"
 _FAILURES_BEFORE_GIVING_UP = 25
-_SEARCH_SECONDS = 5.0  # for each `TreeSearch`
+_SEARCH_SECONDS = 5.0  # for each `TreeSearch`, and for the support
 _TIMED_ROWS = 9
 
 
@@ -46,6 +45,9 @@ class NDObjective(Evaluation):
     cv : a number of shuffled, stratified folds, or any scikit-learn splitter.
     scoring : any scikit-learn scorer or its name; or a list, for a study with a direction for
         each. There "predict_ms", to minimise, is the time of `predict_proba` on one row.
+    taxonomy : groups that must be subtrees: a data frame or file with a column for each level and
+        the class last, a nested mapping, or Newick text.
+    order : the classes from lowest to highest. Every node then splits a run of them in two runs.
     column_kinds : kinds by column name, where the guess is wrong, such as {"title": "text"}.
     n_jobs : processes that fit the nodes of a trial.
 
@@ -53,9 +55,9 @@ class NDObjective(Evaluation):
     ----------
     folds : the (training rows, validation rows) on which every trial is scored.
 
-    Every completed trial gets the user attributes `tree`, in Newick, `source`, `learners` and
-    `fold_scores`. A configuration that raises fails its trial, with the cause in `error`, and the
-    study goes on.
+    Every completed trial gets the user attributes `tree`, in Newick, `source`, `learners`,
+    `support` and `fold_scores`. A configuration that raises fails its trial, with the cause in
+    `error`, and the study goes on.
     """
 
     def __init__(
@@ -68,6 +70,8 @@ class NDObjective(Evaluation):
         scoring: Any = "neg_log_loss",
         sample_weight: Any = None,
         groups: Any = None,
+        taxonomy: Any = None,
+        order: Any = None,
         class_weight: Any = None,
         column_kinds: Any = None,
         n_jobs: int | None = None,
@@ -81,6 +85,8 @@ class NDObjective(Evaluation):
             groups=groups,
             class_weight=class_weight,
             column_kinds=column_kinds,
+            taxonomy=taxonomy,
+            order=order,
             # Workers and resumed runs must agree on the folds, so no seed means a fixed one.
             random_state=0 if random_state is None else random_state,
         )
@@ -97,7 +103,7 @@ class NDObjective(Evaluation):
         # The evaluator keeps the validation rows themselves only for a scorer that may read them.
         scorer = min(filter(None, self._scorers), key=lambda scorer: scorer.is_own)
         evaluator = Evaluator(self.dataset.problem, self.folds, scorer, n_jobs, cache_bytes)
-        super().__init__(Trees(evaluator, Costs(evaluator), _SEARCH_SECONDS), self.dataset.labels)
+        super().__init__(Trees(evaluator, self.dataset.hierarchy, _SEARCH_SECONDS))
         self.reports = len(wanted) == 1
         self._space = load_space(space)
         metric = ", ".join(own.name if own else PREDICT_MS for own in self._scorers)
@@ -109,13 +115,13 @@ class NDObjective(Evaluation):
 
     @cached_property
     def brief(self) -> Brief:
-        return Brief.of(self._space, self.labels, self.trees.costs, self.trees.cheap())
+        return Brief.of(self._space, self.dataset.hierarchy, self.trees.costs, self.trees.usual)
 
     def __call__(self, trial: optuna.Trial) -> Any:
         if isinstance(trial, optuna.Trial):
             self._claim(trial.study)
         try:
-            candidate = Candidate.of(suggest(trial, self.brief), self.labels)
+            candidate = Candidate.of(suggest(trial, self.brief), self.dataset.hierarchy)
         except Exhausted:
             with contextlib.suppress(RuntimeError):  # outside `optimize`, there is no loop to stop
                 trial.study.stop()
@@ -150,16 +156,17 @@ class NDObjective(Evaluation):
         return NestedDichotomyClassifier.from_recipe(
             recipe,
             self.dataset.labels,
+            **self.dataset.hierarchy.options,
             class_weight=self.class_weight,
             column_kinds=self.dataset.named_kinds or None,
             random_state=self.dataset.problem.seed,
         )
 
     def conclude(
-        self, trial: Any, candidate: Candidate, learner: Learner, tree: Tree | None
+        self, trial: Any, candidate: Candidate, learner: Learner, tree: Tree
     ) -> list[float]:
         evaluator = self.evaluator
-        recipe = Recipe.shared(tree or self.trees.of_confusions(learner), learner)
+        recipe = Recipe.shared(tree, learner)
         folds = [(evaluator.proba(recipe, i), held) for i, held in enumerate(evaluator.held)]
         scores = {own: [own(*fold) for fold in folds] for own in self._scorers if own}
         attrs = self.attrs(recipe, candidate.source, next(iter(scores.values())))

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from nd_automl.budget.refit import Refit
 from nd_automl.learners.specs import Source
 from nd_automl.model import Recipe
+from nd_automl.search import steering
 from nd_automl.search.assemblies import Assemblies
 from nd_automl.search.main_study import ASSEMBLIES, MainStudy
 from nd_automl.search.node_studies import Judge, NodeStudies
@@ -33,6 +34,8 @@ class Plan:
         self.pools += ["nested blend"] * (brief.pools and "nested" in brief.scopes)
         self.per_node = [mode] * (mode in ASSEMBLIES)
         self.until = MODES["select" if self.per_node and not self.pools else mode]
+        self._weighs_constraint = not brief.hierarchy.constraint.is_free
+        self.until -= steering.SHARE * self._weighs_constraint
         # Trials are held back for the assemblies; of very few trials, for the last ones.
         self.due = (self.pools + self.per_node)[::-1][: self.budget.most_trials // 3]
         self._before = len(self.study.finished)
@@ -44,6 +47,9 @@ class Plan:
             self._keep_time()
             self._sample()
             if self.main.results:
+                if self._weighs_constraint and not self.study.stored.stopped:
+                    cost = steering.constraint_cost(self.main)
+                    self.study.stored.set_user_attr(steering.COST, cost)
                 self._assemble()
             if self.budget.n_trials is not None:  # an assembly that did not apply leaves one over
                 self.due, self.until = [], 1.0

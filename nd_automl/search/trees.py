@@ -4,6 +4,7 @@ import threading
 from collections.abc import Generator
 from concurrent.futures import Future
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,66 +12,75 @@ from sklearn import clone
 
 from nd_automl.budget.costs import Costs
 from nd_automl.evaluation import Evaluator
+from nd_automl.evaluation.centroids import Centroids, view_of
 from nd_automl.evaluation.folds import FoldData
-from nd_automl.heuristics import Confusion, Heuristic, Task, TreeSearch
+from nd_automl.evaluation.support import Support
+from nd_automl.heuristics import Confusion, Heuristic, Task, TreeSearch, Ward
 from nd_automl.heuristics.confusion import confusion_tree
+from nd_automl.hierarchy import Hierarchy
 from nd_automl.learners import Learner, clock
 from nd_automl.learners.catalogue import kind_of
-from nd_automl.learners.nested import cheap_tree
-from nd_automl.learners.specs import Source
 from nd_automl.search.candidate import Candidate
 from nd_automl.search.runner import Wait, raise_failures
-from nd_automl.tree import Tree
+from nd_automl.tree import Constraint, Tree
 
 STAND_IN = Learner("lda")  # for a learner whose own nodes are too dear to choose a tree with
-_ROWS_TO_CONFUSE = 3  # validation rows for each class, below which their confusions are noise
 _ROWS_PER_NODE = 0.4  # the share of all rows in a node that the tree search tries
 _MOST_FITS = 3000
 
 
-def _grow(data: FoldData, task: tuple[Heuristic, Learner, int]) -> Tree:
-    heuristic, learner, seed = task
-    return heuristic.tree_for(Task(data.whole, learner, np.random.default_rng(seed), n_jobs=1))
+def _grow(data: FoldData, task: tuple[Heuristic, Learner, int, Constraint]) -> Tree:
+    heuristic, learner, seed, constraint = task
+    rng = np.random.default_rng(seed)
+    return heuristic.tree_for(Task(data.whole, learner, rng, constraint, n_jobs=1))
 
 
 class Trees:
-    def __init__(self, evaluator: Evaluator, costs: Costs, search_seconds: float) -> None:
-        """`TreeSearch` gets as many fits as `costs` expects to take `search_seconds`."""
+    def __init__(self, evaluator: Evaluator, hierarchy: Hierarchy, seconds: float) -> None:
+        """A `TreeSearch` and the support each get the work that formulas expect in `seconds`."""
         self.evaluator = evaluator
-        self.costs = costs
-        self.search_seconds = search_seconds
+        self.hierarchy = hierarchy
+        self.costs = Costs(evaluator)
+        self.seconds = seconds
         self._grown: dict[Any, Future[list[Any]]] = {}
         self._locks: dict[Any, threading.Lock] = {}
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_grown": {}, "_locks": {}}
 
-    def cheap(self) -> Tree:
-        """A plausible tree that needs no trial."""
+    @cached_property
+    def centroids(self) -> Centroids:
+        data = self.evaluator.workers.state
         with clock.one_thread():
-            return cheap_tree(self.evaluator.workers.state[0][0])
+            if not self.costs.layout.is_mixed:
+                return Centroids.of(data.whole)
+            return Centroids(data.in_first_view(view_of(data[0][0])))  # texts are dear to encode
 
-    def of_confusions(self, source: Source) -> Tree:
-        rows = sum(len(held.y) for held in self.evaluator.held)
-        is_noise = rows < _ROWS_TO_CONFUSE * self.evaluator.problem.n_classes
-        return self.cheap() if is_noise else confusion_tree(self.evaluator, source)
+    @cached_property
+    def usual(self) -> Tree:
+        """The default tree, which needs no trial."""
+        with clock.one_thread():
+            return self.centroids.tree(self.hierarchy.constraint)
 
-    def grow(self, candidate: Candidate, learner: Learner) -> Generator[Wait, None, Tree | None]:
-        """None stands for a multi-class learner's confusions, which come with its fits."""
+    @cached_property
+    def support(self) -> Support:
+        with clock.one_thread():
+            return Support(self.centroids, self.hierarchy.constraint, self.seconds)
+
+    def grow(self, candidate: Candidate, learner: Learner) -> Generator[Wait, None, Tree]:
         heuristic, evaluator = candidate.structure, self.evaluator
+        constraint = self.hierarchy.constraint
         if not isinstance(heuristic, Heuristic):
             return heuristic
-        if evaluator.problem.n_classes == 2:
-            return ((1, 2),)
+        if isinstance(heuristic, Ward) or constraint.n_trees == 1:
+            return self.usual
         if isinstance(heuristic, Confusion):
-            if learner.flat:
-                return None
-            flat = replace(learner, flat=True, raw=True)
+            flat = learner if learner.flat else replace(learner, flat=True, raw=True)
             batches = evaluator.cache.begin((flat, None, i) for i in range(len(evaluator.folds)))
             yield Wait(batches, in_turn=False)
             raise_failures(batches)
-            return confusion_tree(evaluator, flat)
-        task = *self._task(heuristic, learner), candidate.seed
+            return confusion_tree(evaluator, flat, constraint)
+        task = *self._task(heuristic, learner), candidate.seed, constraint
         key = repr(task[0]), *task[1:]
         with self._locks.setdefault(key, threading.Lock()):  # two threads may want one tree
             if (future := self._grown.get(key)) is None:
@@ -89,6 +99,6 @@ class Trees:
             learner = Learner(learner.name) if kind_of(learner.name).solver else STAND_IN
             rows = len(self.evaluator.problem.y)
             each = self.costs.node_seconds(learner, _ROWS_PER_NODE * rows, rows)
-            if heuristic.max_fits is None and (fits := self.search_seconds / each) < _MOST_FITS:
+            if heuristic.max_fits is None and (fits := self.seconds / each) < _MOST_FITS:
                 heuristic = clone(heuristic).set_params(max_fits=int(fits))
         return heuristic, learner

@@ -20,16 +20,16 @@ from nd_automl.tree import NestedDichotomy, Tree
 class Evaluation(ABC):
     reports = True  # each fold's score, to the study's pruner
 
-    def __init__(self, trees: Trees, labels: list[Any]) -> None:
+    def __init__(self, trees: Trees) -> None:
         self.trees = trees
         self.evaluator = trees.evaluator
-        self.labels = labels
+        self.labels = trees.hierarchy.labels
 
     def steps(self, trial: Any, candidate: Candidate) -> Steps:
         evaluator, folds = self.evaluator, range(len(self.evaluator.folds))
         learner = self.sized(candidate)
         tree = yield from self.trees.grow(candidate, learner)
-        recipe = Recipe.shared(tree or self.trees.cheap(), learner)
+        recipe = Recipe.shared(tree, learner)
         begin, scores = partial(evaluator.begin, recipe.assignment), []
         for fold in folds[:-1] if self.reports else ():
             yield Wait(batches := begin([fold]), ahead=partial(begin, folds))
@@ -60,9 +60,9 @@ class Evaluation(ABC):
 
     @abstractmethod
     def conclude(
-        self, trial: Any, candidate: Candidate, learner: Learner, tree: Tree | None
+        self, trial: Any, candidate: Candidate, learner: Learner, tree: Tree
     ) -> list[float]:
-        """The trial's values, once its fits are at hand. No `tree` means that of its confusions."""
+        """The trial's values, once its fits are at hand."""
 
     def note_tree(self, trial: Any, tree: Tree) -> None:
         trial.set_user_attr("tree", str(NestedDichotomy.from_splits(tree, self.labels)))
@@ -76,4 +76,10 @@ class Evaluation(ABC):
             "learners": "; ".join(name for name, _ in families.most_common(5)),
             "fold_scores": list(scores),
             "recipe": stored,
-        }
+            "support": self.trees.support.of(recipe.tree),
+        } | ({"names": names} if (names := self._names(recipe.tree)) else {})
+
+    def _names(self, tree: Tree) -> list[str]:
+        """Of the nodes, where a taxonomy or an order gives some."""
+        hierarchy = self.trees.hierarchy
+        return [] if hierarchy.constraint.is_free else [hierarchy.name(sum(s)) for s in tree]

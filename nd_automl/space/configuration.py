@@ -8,14 +8,14 @@ from optuna.distributions import BaseDistribution, CategoricalDistribution, IntD
 
 from nd_automl.classifiers import NestedDichotomyClassifier
 from nd_automl.heuristics import Heuristic, as_heuristic
+from nd_automl.hierarchy import Hierarchy
 from nd_automl.learners import Learner
 from nd_automl.learners.specs import plain
 from nd_automl.space import bridge
 from nd_automl.space.files import as_in_format_1, choices, load_space
 from nd_automl.tree import NestedDichotomy
-from nd_automl.tree.encoding import code_sizes
 
-ENCODING, CONFUSION, SEARCH = "encoding", "confusion", "search"  # structures
+ENCODING, WARD, CONFUSION, SEARCH = "encoding", "ward", "confusion", "search"  # structures
 MULTI_CLASS = ("flat", "nested")  # the scopes whose one fit serves every node
 SEED = "structure:seed"
 LEAF = "tree:leaf_"
@@ -50,7 +50,7 @@ def learner_of(configuration: Mapping[str, Any], raw: bool = False) -> Learner:
 
 
 def structure_of(
-    configuration: Mapping[str, Any], labels: Iterable[Any] | None
+    configuration: Mapping[str, Any], hierarchy: Hierarchy | None
 ) -> NestedDichotomy | Heuristic:
     name = str(configuration.get("structure", "ndc"))
     if name != ENCODING:
@@ -60,40 +60,53 @@ def structure_of(
             if key.startswith("structure:") and key != SEED
         }
         return as_heuristic(name, **settings)
-    if labels is None:
+    if hierarchy is None:
         raise ValueError("A configuration with an encoded tree needs the class labels.")
-    labels = list(dict.fromkeys(labels))
-    code = [int(configuration.get(f"{LEAF}{leaf}", 0)) for leaf in range(1, len(labels))]
-    return NestedDichotomy.decode(code, labels)
+    leaves = range(1, len(hierarchy.labels))
+    return hierarchy.decode([int(configuration.get(f"{LEAF}{leaf}", 0)) for leaf in leaves])
 
 
-def encoded(tree: NestedDichotomy) -> dict[str, Any]:
-    """The parameters that choose this tree. Leaf 1 has only one place, so it has none."""
-    entries = {f"{LEAF}{leaf}": entry for leaf, entry in enumerate(tree.encode()[1:], start=2)}
-    return {"structure": ENCODING, **entries}
+def hierarchy_of(labels: Iterable[Any] | None, taxonomy: Any, order: Any) -> Hierarchy | None:
+    return None if labels is None else Hierarchy.check([*dict.fromkeys(labels)], taxonomy, order)
 
 
-def code_distributions(n_classes: int) -> dict[str, BaseDistribution]:
+def _entries(hierarchy: Hierarchy) -> dict[int, int]:
+    """The size of each entry that leaves a choice, by leaf. The first of a polytomy leaves none."""
+    return {leaf: size for leaf, size in enumerate(hierarchy.code_sizes(), start=1) if size > 1}
+
+
+def encoded(tree: NestedDichotomy, hierarchy: Hierarchy) -> dict[str, Any]:
+    """The parameters that choose this tree."""
+    code = hierarchy.encode(tree)
+    return {"structure": ENCODING} | {f"{LEAF}{i}": code[i - 1] for i in _entries(hierarchy)}
+
+
+def code_distributions(hierarchy: Hierarchy) -> dict[str, BaseDistribution]:
     return {
         f"{LEAF}{leaf}": CategoricalDistribution(range(size))
         if size <= _MAX_CHOICES
         else IntDistribution(0, size - 1)
-        for leaf, size in enumerate(code_sizes(n_classes)[1:], start=2)
+        for leaf, size in _entries(hierarchy).items()
     }
 
 
 def configuration_space(
-    labels: Iterable[Any] | None = None, space: Any = "default"
+    labels: Iterable[Any] | None = None,
+    space: Any = "default",
+    *,
+    taxonomy: Any = None,
+    order: Any = None,
 ) -> ConfigurationSpace:
-    """The whole space for a ConfigSpace host, with the tree's encoding for these labels.
+    """The whole space for a ConfigSpace host, with the encoding of these labels' allowed trees.
 
     With no labels the tree comes from heuristics alone, and the space suits any dataset.
     """
     # A host has its own flat models, and its own search.
     loaded = _narrowed(_narrowed(load_space(space), "scope", *MULTI_CLASS), "structure", SEARCH)
-    if labels is None or ENCODING not in choices(loaded, "structure"):
+    hierarchy = hierarchy_of(labels, taxonomy, order)
+    if hierarchy is None or ENCODING not in choices(loaded, "structure"):
         return _narrowed(loaded, "structure", ENCODING)
-    for leaf, size in enumerate(code_sizes(len(set(labels)))[1:], start=2):
+    for leaf, size in _entries(hierarchy).items():
         if f"{LEAF}{leaf}" not in loaded:
             place = Categorical(f"{LEAF}{leaf}", list(range(size)))
             loaded.add(place, EqualsCondition(place, loaded["structure"], ENCODING))
@@ -132,13 +145,15 @@ def from_configuration(
 ) -> NestedDichotomyClassifier:
     """The unfitted classifier for a configuration. Only names that start with `prefix` count.
 
-    `options` go to `NestedDichotomyClassifier`.
+    `options` go to `NestedDichotomyClassifier`. Its `taxonomy` and `order` must be those that
+    `configuration_space` had.
     """
     own = {
         k.removeprefix(prefix): v for k, v in dict(configuration).items() if k.startswith(prefix)
     }
     options.setdefault("random_state", int(own.get(SEED, 0)))
-    return NestedDichotomyClassifier(learner_of(own), structure_of(own, labels), **options)
+    hierarchy = hierarchy_of(labels, options.get("taxonomy"), options.get("order"))
+    return NestedDichotomyClassifier(learner_of(own), structure_of(own, hierarchy), **options)
 
 
 def suggest_classifier(
@@ -154,9 +169,10 @@ def suggest_classifier(
     Pass `y`, or its labels, to search the tree itself as well as the heuristics.
     """
     labels = None if labels is None else list(dict.fromkeys(labels))
-    ranges = configuration_space(labels, space)
+    steering = {name: options.get(name) for name in ("taxonomy", "order")}
+    ranges = configuration_space(labels, space, **steering)
     if _began_otherwise(trial, ranges, prefix):
-        ranges = configuration_space(labels, as_in_format_1(space))
+        ranges = configuration_space(labels, as_in_format_1(space), **steering)
     configuration = bridge.suggest(trial, ranges, prefix)
     return from_configuration(configuration, labels, **options)
 

@@ -8,6 +8,8 @@ from nd_automl.evaluation import Evaluator
 from nd_automl.learners import margins as arithmetic
 from nd_automl.learners.calibration import binary_curve, minimise, softmax_curve, softplus
 from nd_automl.learners.specs import MARGIN_LIMIT, Learner, Pool, Source
+from nd_automl.model import Recipe
+from nd_automl.model.calibration import Calibration
 from nd_automl.tree.splits import Split, sides
 
 PINNED = 1e9  # a pull that holds a weight at its prior
@@ -25,7 +27,7 @@ class OutOfFold:
         self.y = np.concatenate([part.y for part in held])
         self.fold = np.repeat(self.folds, [len(part.y) for part in held])
         # Weights stand for counts of rows: repeats add no evidence, and tiny units take none away.
-        rows = np.concatenate([test for _, test in evaluator.folds])
+        self.rows = rows = np.concatenate([test for _, test in evaluator.folds])
         w = evaluator.problem.w[rows] / np.bincount(rows)[rows]
         self.w = w / min(1.0, evaluator.problem.w[evaluator.problem.w > 0].mean())
         trained = np.array([training.problem.totals > 0 for training in evaluator.trained])
@@ -35,6 +37,16 @@ class OutOfFold:
 
     def log_proba(self, source: Source) -> np.ndarray:
         return np.hstack([self.evaluator.log_proba(source, fold) for fold in self.folds])
+
+    def probas(self, recipe: Recipe) -> list[np.ndarray]:
+        return [self.evaluator.proba(recipe, fold) for fold in self.folds]
+
+    def calibration(self, probas: list[np.ndarray]) -> Calibration:
+        """From the first folds' probabilities. Each row counts once, unless it has no weight."""
+        proba = np.hstack(probas)
+        once = np.unique(self.rows[: proba.shape[1]], return_index=True)[1]
+        once = once[self.w[once] > 0]
+        return Calibration.of(proba[:, once], self.y[once])
 
     def node(self, split: Split) -> "NodeRows":
         if split not in self._nodes:

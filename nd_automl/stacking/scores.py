@@ -12,37 +12,40 @@ from nd_automl.model import Recipe, inference
 from nd_automl.stacking.out_of_fold import NodeRows, OutOfFold
 
 _TEMPERATURES = (0.3, 0.6, 1.0, 1.5, 2.2)
+_PRIOR_POWERS = (0.25, 0.5, 0.75, 1.0)
 
 
-def scored(oof: OutOfFold, recipe: Recipe) -> tuple[Recipe, list[float], float]:
-    """The fold scores, and the log-loss, which guides the search whatever the metric.
-
-    A metric that treats classes alike first gets the prior correction that it likes.
-    """
+def scored(oof: OutOfFold, recipe: Recipe, probas: list[np.ndarray]) -> tuple[Recipe, list[float]]:
+    """The fold scores. A metric that treats classes alike first gets the tilt that it likes."""
     evaluator = oof.evaluator
-    probas = [evaluator.proba(recipe, fold) for fold in range(len(evaluator.folds))]
-    powers = [0.0]
-    if "balanced" in evaluator.scorer.name or "macro" in evaluator.scorer.name:
-        powers += [0.25, 0.5, 0.75, 1.0]
-    scores = {
-        power: [
-            evaluator.scorer(inference.correct_priors(proba, trained.problem.totals, power), held)
-            for proba, trained, held in zip(probas, evaluator.trained, evaluator.held, strict=True)
+    folds = list(zip(probas, evaluator.trained, evaluator.held, strict=True))
+    scores = {0.0: [evaluator.scorer(proba, held) for proba, _, held in folds]}
+    for power in _PRIOR_POWERS if evaluator.scorer.evens_classes else ():
+        scores[power] = [
+            evaluator.scorer(proba, held, inference.tilt(trained.problem.totals, power))
+            for proba, trained, held in folds
         ]
-        for power in powers
-    }
-    best = max(powers, key=lambda power: sum(scores[power]))
-    return replace(recipe, prior_power=best), scores[best], _log_loss(oof, probas)
+    best = max(scores, key=lambda power: sum(scores[power]))
+    return replace(recipe, prior_power=best), scores[best]
 
 
 def log_loss(oof: OutOfFold, recipe: Recipe) -> float:
-    plain = replace(recipe, prior_power=0.0)
-    return _log_loss(oof, [oof.evaluator.proba(plain, fold) for fold in oof.folds])
+    return mean_loss(oof, oof.probas(recipe))
 
 
-def _log_loss(oof: OutOfFold, probas: list[np.ndarray]) -> float:
+def mean_loss(oof: OutOfFold, probas: list[np.ndarray]) -> float:
+    """The log-loss, which guides the search whatever the metric."""
     weights = oof.w * oof.usable
     return float(row_log_loss(np.hstack(probas), oof.y) @ weights / (weights.sum() or 1.0))
+
+
+def gain(oof: OutOfFold, recipe: Recipe, over: Recipe) -> tuple[float, float]:
+    """By how much one model's log-loss is lower than another's, and the standard error of that."""
+    own, other = (row_log_loss(np.hstack(oof.probas(r)), oof.y) for r in (recipe, over))
+    weights = oof.w * oof.usable
+    total = weights.sum() or 1.0
+    mean = (other - own) @ weights / total
+    return float(mean), float(np.sqrt((other - own - mean) ** 2 @ weights) / total)
 
 
 def rough_score(evaluator: Evaluator, recipe: Recipe, fold: int) -> float:

@@ -18,18 +18,20 @@ from nd_automl.space.files import as_in_format_1
 
 KEY = "nd_automl"
 _KINDS = "column kinds"  # format 1 did not store them
+_NONE = "none"  # nor did it have a taxonomy or an order
 
 
 def describe(
     dataset: Dataset, metric: str, space: ConfigurationSpace, folds: list[Fold] | None
 ) -> dict[str, str]:
-    problem = dataset.problem
+    problem, steering = dataset.problem, dataset.hierarchy.essence()
     return {
         "data": _digest(_arrays(problem.X, problem.kinds)),
         _KINDS: _digest([*dataset.named_kinds.items()]),
         "labels": _digest([problem.y, str([str(label) for label in dataset.labels])]),
         "weights": _digest([problem.weights]),
         "groups": _digest([problem.groups]),
+        **{part: _digest([own]) if own else _NONE for part, own in steering.items()},
         "metric": metric,
         "space": of_space(space),
         "folds": _digest(rows for fold in folds or [] for rows in fold),
@@ -60,7 +62,7 @@ def claim(study: optuna.Study, identity: dict[str, str]) -> None:
     if (stored := study.user_attrs.get(KEY)) is None:
         study.set_user_attr(KEY, identity)
         return
-    stored = {_KINDS: identity[_KINDS]} | stored
+    stored = {_KINDS: identity[_KINDS], "taxonomy": _NONE, "order": _NONE} | stored
     if differing := [part for part in identity if stored.get(part) != identity[part]]:
         raise ValueError(
             f"The study {study.study_name!r} was made with other {' and '.join(differing)}, so "

@@ -42,6 +42,18 @@ def read_cells(source: str, options: Options) -> Cells:
         raise ValueError(f"Cannot read {source}: {error}") from None
 
 
+def read_rows(path: Path, options: Options) -> pd.DataFrame:
+    """A small table as text, with its header, if it has one, as its first row."""
+    cells = read_cells(str(path), options)
+    rows = pd.DataFrame({j: as_text(cells[name]) for j, name in enumerate(cells.names)})
+    rows = pd.DataFrame([cells.names] * cells.named + rows.to_numpy().tolist())
+    return rows.loc[:, (rows != "").any()]
+
+
+def read_text(path: Path) -> str:
+    return _plain(_decode(path.read_bytes(), None))
+
+
 def _parse(content: bytes, path: Path, options: Options) -> Cells:
     if path.suffix == ".gz":
         content, path = gzip.decompress(content), path.with_suffix("")

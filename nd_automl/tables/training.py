@@ -7,8 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from nd_automl.columns.kinds import IDENTIFIER, PRESENCE, TEXT, guess
-from nd_automl.model.dataset import MAX_CLASSES
+from nd_automl.columns.kinds import IDENTIFIER, MAX_CLASSES, PRESENCE, TEXT, guess
 from nd_automl.tables import header, numbers, values
 from nd_automl.tables.cells import Cells, Options, as_text
 from nd_automl.tables.schema import Schema, labels_in, respelled

@@ -10,7 +10,8 @@ from typing import Any, Self
 import numpy as np
 
 from nd_automl.tree import drawing, encoding, newick, sampling
-from nd_automl.tree.splits import Tree
+from nd_automl.tree.constraint import Constraint
+from nd_automl.tree.splits import Merges, Tree, as_merges, joined, make_tree
 
 Labels = tuple[Any, ...]
 
@@ -33,9 +34,9 @@ class NestedDichotomy:
     _merges: tuple[tuple[int, int], ...]
     _text: str
 
-    def __init__(self, labels: Iterable[Any], merges: encoding.Merges) -> None:
+    def __init__(self, labels: Iterable[Any], merges: Merges) -> None:
         given = _checked(labels)
-        order = sorted(range(len(given)), key=lambda leaf: _natural(given[leaf]))
+        order = sorted(range(len(given)), key=lambda leaf: natural(given[leaf]))
         number = np.argsort(order).tolist() + list(range(len(given), 2 * len(given) - 1))
         rank = [(1, leaf) for leaf in range(len(given))]  # size, then lowest leaf
         ordered = []
@@ -55,7 +56,7 @@ class NestedDichotomy:
     @classmethod
     def decode(cls, code: Sequence[int], labels: Iterable[Any]) -> Self:
         """The tree with this integer encoding. The order of `labels` does not matter."""
-        ordered = sorted(_checked(labels), key=_natural)
+        ordered = sorted(_checked(labels), key=natural)
         if len(code) != len(ordered) - 1:
             raise ValueError(f"{len(ordered)} labels need {len(ordered) - 1} entries: {len(code)}.")
         return cls(ordered, encoding.decode(code))
@@ -65,10 +66,9 @@ class NestedDichotomy:
         cls, labels: Iterable[Any], random_state: Any = None, *, biased: bool = False
     ) -> Self:
         """A uniform tree or, with `biased`, one whose every split is uniform."""
-        labels, rng = sorted(_checked(labels), key=_natural), np.random.default_rng(random_state)
-        if biased:
-            return cls.from_splits(sampling.biased(len(labels), rng), labels)
-        return cls(labels, encoding.decode(encoding.random_code(len(labels), rng)))
+        labels, rng = sorted(_checked(labels), key=natural), np.random.default_rng(random_state)
+        draw = sampling.biased if biased else sampling.uniform
+        return cls.from_splits(draw(Constraint(len(labels)), rng), labels)
 
     @staticmethod
     def count(n_classes: int) -> int:
@@ -85,12 +85,7 @@ class NestedDichotomy:
     @classmethod
     def from_splits(cls, tree: Tree, labels: Sequence[Any]) -> Self:
         """From the working form, in which class i is `labels[i]`."""
-        node = {1 << leaf: leaf for leaf in range(len(labels))}
-        merges = []
-        for left, right in reversed(tree):
-            merges.append((node[left], node[right]))
-            node[left | right] = len(node)
-        return cls(labels, merges)
+        return cls(labels, as_merges(tree, (1 << leaf for leaf in range(len(labels)))))
 
     def to_splits(self, labels: Sequence[Any]) -> Tree:
         """The working form, in which class i is `labels[i]`. Leaves are matched by their text."""
@@ -100,7 +95,7 @@ class NestedDichotomy:
             raise ValueError(f"The tree lacks these classes: {lacking[:10]}.")
         if unknown := sorted(set(own) - index.keys()):
             raise ValueError(f"The tree has leaves that are not classes: {unknown[:10]}.")
-        return sampling.from_merges(self._merges, [index[name] for name in own])
+        return make_tree(joined(self._merges, [1 << index[name] for name in own]))
 
     @property
     def labels(self) -> Labels:
@@ -154,6 +149,7 @@ def _checked(labels: Iterable[Any]) -> list[Any]:
     return plain
 
 
-def _natural(label: Any) -> tuple[float, str]:
+def natural(label: Any) -> tuple[float, str]:
+    """The order of a tree's labels: numbers by value, then text."""
     text = str(label)
     return (float(text) if re.fullmatch(r"-?[0-9]+(\.[0-9]+)?", text) else math.inf), text

@@ -4,14 +4,17 @@ Leaves are attached in order. Entry i - 1 names the sibling of leaf i among the 
 exist by then: node 0 is leaf 0, node 2j - 1 is leaf j, and node 2j is the parent made for leaf j.
 Uniform entries give uniform trees: this is the sampler of Furnas (1984), with the root's edge
 counted from the start.
+
+Under a constraint, each polytomy has such a code, with its blocks for leaves. In an order, an entry
+also says on which side its leaf goes, and the blocks then take the leaves' places from left to
+right. Many codes give one tree there, but each tree has as many (Rémy, 1985).
 """
 
 from collections.abc import Sequence
+from itertools import islice
 
-import numpy as np
-
-Merges = Sequence[tuple[int, int]]
-"""A tree bottom-up: leaves are 0 to n - 1, and merge m joins two nodes into node n + m."""
+from nd_automl.tree.constraint import Constraint
+from nd_automl.tree.splits import Merges, Tree, as_merges, children, joined, make_tree
 
 _ABOVE_ROOT = -1
 
@@ -19,10 +22,6 @@ _ABOVE_ROOT = -1
 def code_sizes(n_leaves: int) -> list[int]:
     """The number of values that each entry can take."""
     return [2 * leaf - 1 for leaf in range(1, n_leaves)]
-
-
-def random_code(n_leaves: int, rng: np.random.Generator) -> list[int]:
-    return rng.integers(np.array(code_sizes(n_leaves), dtype=int)).tolist()
 
 
 def decode(code: Sequence[int]) -> Merges:
@@ -66,3 +65,47 @@ def encode(merges: Merges) -> list[int]:
         if above != _ABOVE_ROOT:
             below[above] ^= {2 * leaf, sibling}
     return code[::-1]
+
+
+def sizes(constraint: Constraint) -> list[int]:
+    """`code_sizes`, for the allowed trees."""
+    return [
+        2 * size if constraint.in_order and size > 1 else size
+        for blocks in constraint.polytomies.values()
+        for size in code_sizes(len(blocks))
+    ]
+
+
+def tree_of(code: Sequence[int], constraint: Constraint) -> Tree:
+    """Entries wrap around, so any n - 1 integers give an allowed tree."""
+    entries = (entry % size for entry, size in zip(code, sizes(constraint), strict=True))
+    splits = []
+    for blocks in constraint.polytomies.values():
+        own = list(islice(entries, len(blocks) - 1))
+        if constraint.in_order:
+            merges = decode([entry // 2 for entry in own])
+            place = {leaf: i for i, leaf in enumerate(_left_to_right(merges, own))}
+            splits += joined(merges, [blocks[place[leaf]] for leaf in range(len(blocks))])
+        else:
+            splits += joined(decode(own), blocks)
+    return make_tree(splits)
+
+
+def _left_to_right(merges: Merges, code: Sequence[int]) -> list[int]:
+    """The leaves, where an odd entry has put its leaf on the left."""
+    under = [(leaf, [leaf]) for leaf in range(len(merges) + 1)]
+    for a, b in merges:
+        (lowest, old), (leaf, new) = sorted((under[a], under[b]))
+        under.append((lowest, new + old if code[leaf - 1] % 2 else old + new))
+    return under[-1][1]
+
+
+def code_of(tree: Tree, constraint: Constraint) -> list[int]:
+    """A code that gives this allowed tree."""
+    below, code = children(tree), []
+    for group, blocks in constraint.polytomies.items():
+        splits, ends = [below[group]], set(blocks)
+        for split in splits:
+            splits += [below[side] for side in split if side not in ends]
+        code += encode(as_merges(splits, blocks))
+    return [2 * entry for entry in code] if constraint.in_order else code

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from nd_automl.tree.constraint import Constraint
 from nd_automl.tree.splits import Tree, children, make_tree
 
 Move = tuple[int, int]
@@ -24,7 +25,7 @@ def apply(tree: Tree, move: Move) -> Tree:
     return make_tree(splits)
 
 
-def nni(tree: Tree) -> list[Move]:
+def nni(tree: Tree, constraint: Constraint) -> list[Move]:
     """Nearest-neighbour interchanges: a subtree joins its uncle. Each changes two nodes."""
     below = children(tree)
     return [
@@ -32,19 +33,24 @@ def nni(tree: Tree) -> list[Move]:
         for split in tree
         for parent, uncle in (split, split[::-1])
         for subtree in below.get(parent, ())
+        if constraint.allows_group(subtree | uncle)
     ]
 
 
-def spr(tree: Tree, subtree: int) -> list[Move]:
+def spr(tree: Tree, subtree: int, constraint: Constraint) -> list[Move]:
     """Subtree pruning and regrafting: every other place for one subtree."""
     sibling = next(sum(split) - subtree for split in tree if subtree in split)
     places = {group & ~subtree for split in tree for group in (*split, sum(split))}
-    return [(subtree, place) for place in sorted(places - {0, sibling})]
+    return [
+        (subtree, place)
+        for place in sorted(places - {0, sibling})
+        if constraint.allows_group(place | subtree) and constraint.allows_group(place)
+    ]
 
 
-def random_neighbour(tree: Tree, rng: np.random.Generator) -> Tree:
-    """One move away, by NNI or SPR with equal chance. Needs three classes."""
-    moves = nni(tree)
+def random_neighbour(tree: Tree, constraint: Constraint, rng: np.random.Generator) -> Tree:
+    """One move away, by NNI or SPR with equal chance. Another tree must be allowed."""
+    moves = nni(tree, constraint)
     if rng.random() < 0.5:
-        moves = spr(tree, tree[rng.integers(len(tree))][rng.integers(2)]) or moves
+        moves = spr(tree, tree[rng.integers(len(tree))][rng.integers(2)], constraint) or moves
     return apply(tree, moves[rng.integers(len(moves))])

@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Sequence
+from typing import NamedTuple
 
-from nd_automl.tree.encoding import Merges
+from nd_automl.tree.splits import Merges
 
 MAX_CHARACTERS = 2_000_000
 
@@ -33,12 +34,33 @@ def write(names: Sequence[str], merges: Merges) -> str:
     return "".join(pieces)
 
 
+class Bracket(NamedTuple):
+    """An inner node. Its children are leaves' numbers, or ~m for the mth bracket to close."""
+
+    children: list[int]
+    name: str
+    span: slice  # of the text
+
+
 def read(text: str) -> tuple[list[str], Merges]:
-    """Leaf names and merges. Branch lengths, comments and inner nodes' names are passed over."""
+    """A binary tree's leaf names and merges."""
+    names, brackets = read_brackets(text)
+    for children, _, span in brackets:
+        if len(children) != 2:
+            raise ValueError(
+                f"Each node needs two children, but {text[span][:80]} has {len(children)}. "
+                "For groups of any size, pass the text as taxonomy."
+            )
+    numbered = ([c if c >= 0 else len(names) + ~c for c in own.children] for own in brackets)
+    return names, [(a, b) for a, b in numbered]
+
+
+def read_brackets(text: str) -> tuple[list[str], list[Bracket]]:
+    """Leaf names and inner nodes. Branch lengths and comments are passed over."""
     if len(text) > MAX_CHARACTERS:
         raise ValueError(f"Tree text is limited to {MAX_CHARACTERS:,} characters: {len(text):,}.")
     names: list[str] = []
-    merges: list[tuple[int, int]] = []  # merge m is ~m here, until the leaves are counted
+    brackets: list[Bracket] = []
     nodes: list[int] = []
     opened: list[tuple[int, int]] = []  # for each open bracket: nodes before it, and its position
     last = ","
@@ -50,29 +72,19 @@ def read(text: str) -> tuple[list[str], Merges]:
         if kind in ("bare", "quoted") and wants_node:
             nodes.append(len(names))
             names.append(token[kind].replace("''", "'"))
+        elif kind in ("bare", "quoted") and last == ")":
+            brackets[-1] = brackets[-1]._replace(name=token[kind].replace("''", "'"))
         elif kind == "(" and wants_node:
             opened.append((len(nodes), token.start()))
         elif kind == ")" and opened and not wants_node:
             before, start = opened.pop()
-            if len(nodes) - before != 2:
-                raise ValueError(
-                    f"Each node needs two children, but {text[start : token.end()][:80]} "
-                    f"has {len(nodes) - before}."
-                )
-            merges.append((nodes.pop(), nodes.pop()))
-            nodes.append(-len(merges))
-        elif not (
-            (kind == "," and opened and not wants_node)
-            or (kind in ("bare", "quoted") and last == ")")
-        ):
+            brackets.append(Bracket(nodes[before:], "", slice(start, token.end())))
+            nodes[before:] = [-len(brackets)]
+        elif not (kind == "," and opened and not wants_node):
             raise ValueError(
                 f"Not a Newick tree: unexpected {token[0][:20]!r} at character {token.start() + 1}."
             )
         last = kind
     if opened or not nodes:
         raise ValueError("Not a Newick tree: the text ends before the tree does.")
-
-    def number(node: int) -> int:
-        return node if node >= 0 else len(names) + ~node
-
-    return names, [(number(a), number(b)) for a, b in merges]
+    return names, brackets

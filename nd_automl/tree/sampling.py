@@ -1,31 +1,38 @@
-"""Random trees: section 3 of Melnikov and Hüllermeier (2018)."""
+"""Random trees: section 3 of Melnikov and Hüllermeier (2018), among the allowed ones."""
 
 import numpy as np
 
 from nd_automl.tree import encoding
-from nd_automl.tree.splits import Tree, grow, make_tree
+from nd_automl.tree.constraint import Blocks, Constraint
+from nd_automl.tree.splits import Tree
 
 
-def from_merges(merges: encoding.Merges, leaves: list[int] | None = None) -> Tree:
-    """The splits of a tree given bottom-up. `leaves` gives each leaf's class."""
-    groups = [1 << leaf for leaf in leaves or range(len(merges) + 1)]
-    for a, b in merges:
-        groups.append(groups[a] | groups[b])
-    return make_tree((groups[a], groups[b]) for a, b in merges)
-
-
-def uniform(n_classes: int, rng: np.random.Generator) -> Tree:
+def uniform(constraint: Constraint, rng: np.random.Generator) -> Tree:
     """Every tree is equally likely."""
-    return from_merges(encoding.decode(encoding.random_code(n_classes, rng)))
+    return encoding.tree_of(rng.integers(encoding.sizes(constraint)).tolist(), constraint)
 
 
-def biased(n_classes: int, rng: np.random.Generator) -> Tree:
+def biased(constraint: Constraint, rng: np.random.Generator) -> Tree:
     """Every split of a node is equally likely, which favours balanced trees."""
 
-    def divide(classes: list[int]) -> np.ndarray:
+    def cut(blocks: Blocks) -> Blocks:
+        if constraint.in_order:
+            return blocks[: rng.integers(1, len(blocks))]
         while True:
-            chosen = rng.random(len(classes)) < 0.5
-            if 0 < chosen.sum() < len(classes):
-                return np.array(classes)[chosen]
+            chosen = np.flatnonzero(rng.random(len(blocks)) < 0.5)
+            if 0 < len(chosen) < len(blocks):
+                return [blocks[i] for i in chosen]
 
-    return grow(n_classes, divide)
+    return constraint.grow(cut)
+
+
+def balanced(constraint: Constraint, rng: np.random.Generator) -> Tree:
+    """Every node has random halves, as near as its blocks allow."""
+
+    def cut(blocks: Blocks) -> Blocks:
+        if not constraint.in_order:
+            blocks = [blocks[i] for i in rng.permutation(len(blocks))]
+        sizes = np.cumsum([block.bit_count() for block in blocks])
+        return blocks[: 1 + abs(2 * sizes[:-1] - sizes[-1]).argmin()]
+
+    return constraint.grow(cut)

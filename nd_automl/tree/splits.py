@@ -3,7 +3,7 @@
 Python's integers do not overflow, so this holds for any number of classes.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -12,6 +12,9 @@ Split = tuple[int, int]
 
 Tree = tuple[Split, ...]
 """A tree's splits, each parent before its children. Equal trees are equal tuples."""
+
+Merges = Sequence[tuple[int, int]]
+"""A tree bottom-up: leaves are 0 to n - 1, and merge m joins two nodes into node n + m."""
 
 
 def group_of(classes: Iterable[int]) -> int:
@@ -23,6 +26,8 @@ def everything(n_classes: int) -> int:
 
 
 def members(group: int) -> list[int]:
+    if group.bit_count() == 1:
+        return [group.bit_length() - 1]
     if group.bit_length() > 200:  # with thousands of classes, this is called thousands of times
         octets = np.frombuffer(group.to_bytes(-(-group.bit_length() // 8), "little"), np.uint8)
         return np.flatnonzero(np.unpackbits(octets, bitorder="little").view(bool)).tolist()
@@ -47,17 +52,21 @@ def children(tree: Tree) -> dict[int, Split]:
     return {left | right: (left, right) for left, right in tree}
 
 
-def grow(n_classes: int, divide: Callable[[list[int]], Iterable[int]]) -> Tree:
-    """Build a tree top-down. `divide` returns one side of the three or more classes it gets."""
-    splits, waiting = [], [everything(n_classes)]
-    while waiting:
-        group = waiting.pop()
-        if not is_leaf(group):
-            classes = members(group)
-            side = group_of(classes[:1] if len(classes) == 2 else divide(classes))
-            splits.append((side, group ^ side))
-            waiting += splits[-1]
-    return make_tree(splits)
+def joined(merges: Merges, leaves: Iterable[int]) -> list[Split]:
+    """The two sides of each merge, where the leaves stand for these groups."""
+    groups = list(leaves)
+    for a, b in merges:
+        groups.append(groups[a] | groups[b])
+    return [(groups[a], groups[b]) for a, b in merges]
+
+
+def as_merges(tree: Sequence[Split], leaves: Iterable[int]) -> Merges:
+    node = {leaf: number for number, leaf in enumerate(leaves)}
+    merges = []
+    for left, right in reversed(tree):
+        merges.append((node[left], node[right]))
+        node[left | right] = len(node)
+    return merges
 
 
 def divisions(group: int) -> Iterator[Split]:
@@ -93,3 +102,10 @@ def in_reading_order(tree: Tree) -> list[Split]:
 
 def leaf_order(tree: Tree) -> list[int]:
     return [group.bit_length() - 1 for group, _ in walk(tree) if is_leaf(group)]
+
+
+def subtrees(tree: Tree, group: int) -> list[int]:
+    """The fewest subtrees that make up a set of classes."""
+    if group == sum(tree[0]):
+        return [group]
+    return [side for split in tree if sum(split) & ~group for side in split if not side & ~group]

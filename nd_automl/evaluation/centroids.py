@@ -1,0 +1,132 @@
+"""Where each class lies, how far another sample would move it, and the tree that follows."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy import linalg, sparse
+
+from nd_automl.learners.training import Problem, Training, subsample
+from nd_automl.learners.views.choice import view_key
+from nd_automl.learners.views.layouts import Layout
+from nd_automl.learners.views.scaling import seen
+from nd_automl.tree import Constraint, Tree, clustering
+
+_BATCHES = 8  # of each class's rows; resampling moves whole ones
+_MOST_ROWS, _ROWS_PER_CLASS = 20_000, 10
+_MOST_CELLS, _WIDEST, _NARROWEST = 600_000, 4096, 64  # of the centroids
+_MOST_WHITENED = 400  # columns
+_LEAST_SPREAD = 3e-4  # within classes, of a column's variance
+_TRUST = 0.9  # in the columns' correlations, given ample rows
+_APART = 4.0  # a squared distance at which classes are mostly told apart; more counts for less
+_REMOTENESS = 0.65  # the share of a class's distance from all others that is taken off
+_SIGNS = np.array([-1, 1], np.float32)
+
+
+def view_of(training: Training) -> str:
+    return view_key(training, "sparse" if Layout.of(training).is_mixed else "dense", "standard")
+
+
+def _sample(problem: Problem) -> Problem:
+    size = max(_MOST_ROWS, _ROWS_PER_CLASS * problem.n_classes)
+    return problem.take(subsample(problem.y, size, 0))
+
+
+class Centroids:
+    def __init__(self, problem: Problem) -> None:
+        """`problem` has its rows in `view_of`."""
+        problem = _sample(problem.take(np.flatnonzero(problem.w)))
+        self.present = np.flatnonzero(problem.totals).tolist()
+        k, y = len(self.present), np.searchsorted(self.present, problem.y)
+        problem = replace(problem, y=y, n_classes=k)
+        X, rotation = (problem.X, None) if sparse.issparse(problem.X) else _whitened(problem)
+        X = _folded(X, int(np.clip(_MOST_CELLS / k, _NARROWEST, _WIDEST)))
+
+        batches = (
+            np.argsort(np.argsort(y, kind="stable")) if problem.groups is None else problem.groups
+        )
+        batched = replace(problem, y=batches % _BATCHES * k + y, n_classes=_BATCHES * k)
+        sums, weights = batched.class_sums(X), batched.totals.reshape(_BATCHES, k, 1)
+        sums = sums.toarray() if sparse.issparse(sums) else sums
+        sums = (sums if rotation is None else sums @ rotation).reshape(_BATCHES, k, -1)
+        totals, counts = weights.sum(axis=0), np.count_nonzero(weights, axis=0)
+        means = sums.sum(axis=0) / totals
+        # A lone batch has no others to differ from. It moves to or from the middle, and at most as
+        # far as other classes' batches stray.
+        centres = np.where(counts > 1, means, means.mean(axis=0))
+        shifts = (sums - weights * centres) * (np.sqrt(counts / (counts - 1).clip(1)) / totals)
+        noise = np.einsum("bkd,bkd->k", shifts, shifts)
+        if (lone := counts[:, 0] == 1).any() and not lone.all():
+            usual = np.median((noise * counts[:, 0])[~lone])
+            shifts[:, lone] *= np.sqrt(usual / noise[lone].clip(usual + 1e-30))[:, None]
+        self.means = (means - means.mean(axis=0)).astype(np.float32)
+        self.shifts = shifts.astype(np.float32)
+        self.noise = np.einsum("bkd,bkd->k", self.shifts, self.shifts)
+
+    @classmethod
+    def of(cls, training: Training) -> "Centroids":
+        def build() -> "Centroids":
+            sample = _sample(training.problem)
+            own = training if len(sample.y) == len(training.problem.y) else Training(sample)
+            return cls(seen(own, view_of(own)))
+
+        return training.shared("centroids", build)
+
+    def tree(self, constraint: Constraint) -> Tree:
+        distances = _distances(self.means, self.noise, np.random.default_rng(0))
+        tree = clustering.ward(distances, constraint.among(self.present))
+        return constraint.completed(tree, self.present)
+
+    def halves(self, rng: np.random.Generator) -> Iterator[np.ndarray]:
+        """The distances in a random half of the batches, and in the other half."""
+        signs = rng.choice(_SIGNS, self.shifts.shape[:2])
+        shift = np.einsum("bk,bkd->kd", signs, self.shifts)
+        noise = self.noise + np.einsum("kd,kd->k", shift, shift)
+        return (_distances(self.means + sign * shift, noise, rng) for sign in (1, -1))
+
+
+def _distances(points: np.ndarray, noise: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Squared, for Ward's linkage. The nearest two classes are at 0."""
+    ties = rng.normal(0, 1e-3, (len(points), 32)).astype(np.float32)  # would make a chain
+    squares = clustering.squared_distances(np.hstack([points, ties]))
+    # Noise alone sets small classes apart, which would always leave the large ones together.
+    _take_off(squares, noise)
+    squares = np.log1p(squares / _APART)
+    # Classes that are far from all others would hang one by one from a caterpillar.
+    _take_off(squares, _REMOTENESS * squares.sum(axis=1) / (len(squares) - 1))
+    return np.square(squares, out=squares)
+
+
+def _take_off(squares: np.ndarray, each: np.ndarray) -> None:
+    squares -= each
+    squares -= each[:, None]
+    np.fill_diagonal(squares, 0)
+    squares -= squares.min()
+    np.fill_diagonal(squares, 0)
+
+
+def _whitened(problem: Problem) -> tuple[np.ndarray, np.ndarray | None]:
+    """The columns in units of their spread within classes, and a matrix that decorrelates them."""
+    X = np.asarray(problem.X, np.float32)
+    X = X[:, np.ptp(X, axis=0) > 0]
+    X -= X.mean(axis=0)
+    (n, d), w = X.shape, (problem.w / problem.w.sum()).astype(np.float32)
+    within = (X - replace(problem, X=X).class_means()[problem.y]) * np.sqrt(w)[:, None]
+    spread = np.sqrt(np.einsum("nd,nd->d", within, within) + _LEAST_SPREAD * (w @ X**2)) + 1e-30
+    X /= spread
+    if not 0 < d <= min(_MOST_WHITENED, _MOST_CELLS / problem.n_classes):
+        return X, None
+    within /= spread
+    correlations = _TRUST * n / (n + 2 * d) * (within.T @ within).astype(float)
+    np.fill_diagonal(correlations, 1)
+    return X, linalg.inv(linalg.cholesky(correlations))
+
+
+def _folded(X: Any, width: int) -> Any:
+    """With at most `width` columns: the heaviest keep theirs, and the rest are hashed onto them."""
+    if (d := X.shape[1]) <= width:
+        return X
+    energy = np.ravel((X.power(2) if sparse.issparse(X) else X**2).sum(axis=0))
+    signs = np.random.default_rng(0).choice(_SIGNS, d)
+    return X @ sparse.csr_matrix((signs, (np.argsort(-energy), np.arange(d) % width)))

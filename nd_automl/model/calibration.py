@@ -1,0 +1,109 @@
+"""Conformal sets of classes. Arrays have shape (classes, rows).
+
+Each row's classes enter its set in steps, each at a lower level than the last. A set holds those
+at or above a threshold, which rows that did not fit the model choose: split conformal prediction.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from nd_automl.tree import Tree
+from nd_automl.tree.splits import leaf_order, walk
+
+_KEPT_CELLS = 1_000_000  # probabilities that are stored, and that are worked on at a time
+_UNSEEN = -1  # the class of a row whose label the model lacks
+
+
+@dataclass
+class Calibration:
+    """A model's answers on rows that did not fit it."""
+
+    levels: np.ndarray  # at which each row's own class enters a set of any shape
+    log_proba: np.ndarray  # of some of the rows, for sets of few subtrees
+    y: np.ndarray  # of those
+
+    @classmethod
+    def of(cls, proba: np.ndarray, y: np.ndarray) -> Self:
+        levels = np.where(y == _UNSEEN, -np.inf, _levels(proba)[y, np.arange(len(y))])
+        kept = np.random.default_rng(0).permutation(len(y))[: _KEPT_CELLS // len(proba)]
+        return cls(levels, _stored(proba[:, kept]), y[kept])
+
+    def known_rows(self) -> tuple[np.ndarray, np.ndarray]:
+        known = self.y != _UNSEEN
+        return np.exp(self.log_proba[:, known].astype(float)), self.y[known]
+
+    def sets(
+        self, tree: Tree, proba: np.ndarray, coverage: float, max_groups: int | None = None
+    ) -> np.ndarray:
+        """Whether each class is in each row's set."""
+        if not 0 < coverage < 1:
+            raise ValueError(f"coverage must be between 0 and 1, got {coverage}.")
+        if max_groups is not None and not (max_groups >= 1 and max_groups % 1 == 0):
+            raise ValueError(f"max_groups must be a whole number from 1, got {max_groups}.")
+        if max_groups is None or max_groups >= len(proba):
+            return _levels(proba) >= _threshold(self.levels, coverage)
+
+        rows = np.arange(len(self.y))
+        own = _grown(tree, self.log_proba, max_groups, lambda found: found[self.y, rows] < 0)
+        least = _threshold(np.where(self.y == _UNSEEN, -np.inf, own[self.y, rows]), coverage)
+
+        def is_open(found: np.ndarray) -> np.ndarray:
+            return np.where(found < 0, np.inf, found).min(axis=0) >= least
+
+        batches = np.array_split(_stored(proba), 1 + proba.size // _KEPT_CELLS, axis=1)
+        return np.hstack([_grown(tree, some, max_groups, is_open) >= least for some in batches])
+
+
+def _threshold(levels: np.ndarray, coverage: float) -> float:
+    """A new row's level falls below the mth lowest of n with probability m / (n + 1) at most."""
+    m = math.floor((len(levels) + 1) * (1 - coverage) + 1e-9)
+    return float(np.sort(levels)[min(m, len(levels)) - 1]) if m else -np.inf
+
+
+def _levels(proba: np.ndarray) -> np.ndarray:
+    """By probability, which gives the smallest sets (Sadinle et al., 2019). None is empty."""
+    levels = proba.astype(float)
+    levels[proba.argmax(axis=0), np.arange(proba.shape[1])] = np.inf
+    return levels
+
+
+def _stored(proba: np.ndarray) -> np.ndarray:
+    """New rows are rounded like the stored ones, or the two would not be exchangeable."""
+    return np.log(proba.clip(1e-30)).astype(np.float16)
+
+
+def _grown(
+    tree: Tree, log_proba: np.ndarray, most: int, is_open: Callable[[np.ndarray], np.ndarray]
+) -> np.ndarray:
+    """Levels for sets of `most` subtrees or fewer, in the sense of Mortier et al. (2025).
+
+    From the likeliest class, each step takes the subtree that adds the most probability for each
+    class that it adds. A row stops when `is_open` says so, and its other classes have level -1.
+    """
+    order, places = np.array(leaf_order(tree)), np.arange(len(log_proba))[:, None]
+    sizes = np.array([group.bit_count() for group, _ in walk(tree)])
+    starts = np.cumsum(sizes == 1) - (sizes == 1)  # with the leaves in order, a node is a run
+    ends, back = starts + sizes, np.argsort(order)
+
+    def by_node(values: np.ndarray) -> np.ndarray:
+        sums = np.vstack([np.zeros(values.shape[1]), np.cumsum(values, axis=0)])
+        return sums[ends] - sums[starts]
+
+    proba = np.exp(log_proba[order].astype(float))
+    heads = places == proba.argmax(axis=0)  # the first class of each subtree in the set
+    found, level = np.where(heads, np.inf, -1.0), np.full(proba.shape[1], np.inf)
+    while len(rows := np.flatnonzero(is_open(found[back]) & (found < 0).any(axis=0))):
+        outside, had = found[:, rows] < 0, heads[:, rows]
+        added = by_node(outside)
+        fits = (added > 0) & (had.sum(axis=0) - by_node(had) < most)
+        gains = np.where(fits, by_node(proba[:, rows] * outside) / added.clip(1), -1)
+        best = gains.argmax(axis=0)  # of equals the parent, which saves a subtree
+        level[rows] = np.minimum(level[rows], gains.max(axis=0))
+        inside = (starts[best] <= places) & (places < ends[best])
+        found[:, rows] = np.where(inside & outside, level[rows], found[:, rows])
+        heads[:, rows] = had & ~inside | (places == starts[best])
+    return found[back]
