@@ -137,7 +137,7 @@ def test_with_groups_the_search_validates_on_other_groups():
     task = Task(
         Training(problem), Learner("cart"), np.random.default_rng(0), Constraint(problem.n_classes)
     )
-    folds = criterion_for(task, None, "auto", NDC().build(task)).evaluator.folds
+    folds = criterion_for(task, None, "auto", HEURISTICS["ndc"].build(task)).evaluator.folds
     assert len(folds) == 3
     assert all(len(test) and not {*groups[train]} & {*groups[test]} for train, test in folds)
 
@@ -179,3 +179,15 @@ def test_the_search_finds_the_same_tree_with_two_jobs():
         for n in (1, 2)
     )
     assert one.tree_ == two.tree_
+
+
+@pytest.mark.parametrize(("gap", "uses_folds"), [(0.0, True), (50.0, False)])
+def test_made_up_rows_that_cross_sharp_borders_give_way_to_folds(gap, uses_folds):
+    rng = np.random.default_rng(0)
+    X = rng.uniform(size=(3000, 8))
+    y = (4 * X[:, 0]).astype(int)
+    X[:, 0] += gap * y
+    problem = Dataset.check(X, y, random_state=0).problem
+    task = Task(Training(problem), Learner("cart"), rng, Constraint(4))
+    criterion = criterion_for(task, None, "auto", HEURISTICS["ndc"].build(task))
+    assert (criterion.evaluator.made_up is None) == uses_folds

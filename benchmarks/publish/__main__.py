@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from benchmarks import datasets
-from benchmarks.publish import melnikov, search, tables
+from benchmarks.publish import hierarchy, melnikov, search, tables
 from benchmarks.publish.common import DOCS, markdown, paper, results
 from nd_automl import NestedDichotomy
 from nd_automl.tree import drawing
@@ -172,6 +172,7 @@ def large_and_whole() -> dict[str, str]:
 def main() -> None:
     made = automl() | melnikov.tables() | rajan() | methods() | speed() | large_and_whole()
     made |= tables.real() | tables.generated() | search.itself() | search.workers()
+    made |= hierarchy.trust() | hierarchy.sets() | hierarchy.steering()
     for page in DOCS.glob("*.md"):
         marked = r"(?s)<!-- ([\w ]+) -->.*?<!-- end -->"
         filled = re.sub(

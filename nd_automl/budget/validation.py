@@ -14,6 +14,7 @@ _CELLS_PER_LETTER = 0.5  # what text costs beside numbers
 _PROBA_PER_SECOND = 40_000  # validation rows times classes, which every trial calibrates and scores
 _MAX_PROBA = 2_500_000  # so that the cache holds those of 25 trials
 _FEWEST_HELD = 300
+_SPARED, _SPARED_SHARE = 2500, 0.05  # rows that fix a coverage of 0.9 to about 0.006
 
 
 def _width(problem: Problem) -> float:
@@ -30,6 +31,16 @@ def search_rows(problem: Problem, seconds: float) -> np.ndarray:
     k, width = problem.n_classes, _width(problem)
     rows = min(800 * max(seconds, 3), _MAX_CELLS / max(width, 1) * min(1, seconds / 20))
     return subsample(problem.y, max(int(rows), 1000, 6 * k), problem.seed)
+
+
+def spared_rows(problem: Problem, searched: np.ndarray) -> np.ndarray:
+    """Rows that no fit gets, for conformal sets. A refit on far more rows than the folds had is so
+    much better that their answers would make its sets too large, and it can do without a few."""
+    unseen = np.setdiff1d(np.flatnonzero(problem.w), searched)
+    is_ample = len(unseen) >= max(len(searched) / 5, _SPARED)
+    if problem.groups is not None or not is_ample or _SPARED_SHARE * len(problem.y) < _SPARED:
+        return unseen[:0]
+    return np.sort(np.random.default_rng(problem.seed).choice(unseen, _SPARED, replace=False))
 
 
 def default_folds(problem: Problem, seconds: float) -> list[Fold]:

@@ -53,7 +53,8 @@ def present(
     if found["unseen"]:
         show(f"  {found['unseen']} of those rows have a label that training lacked.")
     _steering(found)
-    show(f"The model in {path} is fitted on all {found['rows']:,} rows of the data.")
+    spared = f" but {found['spared']:,}, which calibrate its sets" if found.get("spared") else ""
+    show(f"The model in {path} is fitted on all {found['rows']:,} rows of the data{spared}.")
 
 
 def _steering(found: dict[str, Any]) -> None:

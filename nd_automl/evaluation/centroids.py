@@ -17,7 +17,7 @@ _BATCHES = 8  # of each class's rows; resampling moves whole ones
 _MOST_ROWS, _ROWS_PER_CLASS = 20_000, 10
 _MOST_CELLS, _WIDEST, _NARROWEST = 600_000, 4096, 64  # of the centroids
 _MOST_WHITENED = 400  # columns
-_LEAST_SPREAD = 3e-4  # within classes, of a column's variance
+_STRAY_ROWS = 3  # assumed a step off their class, or one odd row would decide a code's weight
 _TRUST = 0.9  # in the columns' correlations, given ample rows
 _APART = 4.0  # a squared distance at which classes are mostly told apart; more counts for less
 _REMOTENESS = 0.65  # the share of a class's distance from all others that is taken off
@@ -52,17 +52,17 @@ class Centroids:
         sums = (sums if rotation is None else sums @ rotation).reshape(_BATCHES, k, -1)
         totals, counts = weights.sum(axis=0), np.count_nonzero(weights, axis=0)
         means = sums.sum(axis=0) / totals
-        # A lone batch has no others to differ from. It moves to or from the middle, and at most as
-        # far as other classes' batches stray.
-        centres = np.where(counts > 1, means, means.mean(axis=0))
-        shifts = (sums - weights * centres) * (np.sqrt(counts / (counts - 1).clip(1)) / totals)
-        noise = np.einsum("bkd,bkd->k", shifts, shifts)
-        if (lone := counts[:, 0] == 1).any() and not lone.all():
-            usual = np.median((noise * counts[:, 0])[~lone])
-            shifts[:, lone] *= np.sqrt(usual / noise[lone].clip(usual + 1e-30))[:, None]
+        strays = sums - weights * means
         self.means = (means - means.mean(axis=0)).astype(np.float32)
-        self.shifts = shifts.astype(np.float32)
+        self.shifts = (strays / totals).astype(np.float32)
+        # A class's own mean hides one batch's worth of straying, and all of it where there is only
+        # one batch. Each class borrows that much from any other's.
+        batch, own = np.nonzero((weights * (counts > 1))[..., 0])
+        room = weights[batch, own] * (1 - weights[batch, own] / totals[own])
+        self.spare = strays[batch, own] / np.sqrt(room) if len(own) else self.means
+        self.borrowed = (totals * counts) ** -0.5
         self.noise = np.einsum("bkd,bkd->k", self.shifts, self.shifts)
+        self.noise += np.mean(np.sum(self.spare**2, axis=1)) * self.borrowed[:, 0] ** 2
 
     @classmethod
     def of(cls, training: Training) -> "Centroids":
@@ -82,6 +82,7 @@ class Centroids:
         """The distances in a random half of the batches, and in the other half."""
         signs = rng.choice(_SIGNS, self.shifts.shape[:2])
         shift = np.einsum("bk,bkd->kd", signs, self.shifts)
+        shift += self.borrowed * self.spare[rng.integers(len(self.spare), size=len(shift))]
         noise = self.noise + np.einsum("kd,kd->k", shift, shift)
         return (_distances(self.means + sign * shift, noise, rng) for sign in (1, -1))
 
@@ -113,7 +114,9 @@ def _whitened(problem: Problem) -> tuple[np.ndarray, np.ndarray | None]:
     X -= X.mean(axis=0)
     (n, d), w = X.shape, (problem.w / problem.w.sum()).astype(np.float32)
     within = (X - replace(problem, X=X).class_means()[problem.y]) * np.sqrt(w)[:, None]
-    spread = np.sqrt(np.einsum("nd,nd->d", within, within) + _LEAST_SPREAD * (w @ X**2)) + 1e-30
+    steps = np.diff(np.sort(X[:: 1 + n // 2000], axis=0), axis=0)
+    step = np.minimum(np.where(steps > 0, steps, np.inf).min(axis=0), np.ptp(X, axis=0))
+    spread = np.sqrt(np.einsum("nd,nd->d", within, within) + _STRAY_ROWS / n * step**2) + 1e-30
     X /= spread
     if not 0 < d <= min(_MOST_WHITENED, _MOST_CELLS / problem.n_classes):
         return X, None

@@ -4,7 +4,7 @@ import numbers
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -13,9 +13,26 @@ from sklearn.utils import check_array, check_consistent_length, check_random_sta
 from nd_automl.columns import kinds
 from nd_automl.columns.kinds import MAX_CLASSES
 from nd_automl.hierarchy import Hierarchy
-from nd_automl.learners.training import Problem
+from nd_automl.learners.training import Problem, take
 
 _WIDE = 1000  # columns
+
+
+class Labelled(NamedTuple):
+    """What `fit` was given, unchecked."""
+
+    X: Any
+    y: Any
+    sample_weight: Any
+    groups: Any
+
+    def take(self, rows: np.ndarray) -> "Labelled":
+        X, *others = self
+        rest = (
+            take(own if hasattr(own, "iloc") else np.asarray(own), rows) if np.ndim(own) else own
+            for own in others
+        )
+        return Labelled(take(check_features(X), rows), *rest)
 
 
 @dataclass(frozen=True)

@@ -42,7 +42,7 @@ _LIBRARIES = (
     "skops",
     "optuna",
 )
-_SEARCH_RESULTS = ("best_score_", "interrupted_", "constraint_cost_")
+_SEARCH_RESULTS = ("best_score_", "interrupted_", "constraint_cost_", "spared_rows_")
 
 
 def save(model: Any, path: str | Path, *, extras: Mapping[str, Any] | None = None) -> None:

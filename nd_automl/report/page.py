@@ -51,8 +51,10 @@ def gather(model: Any, tested: dict[str, Any], X: Any, y: Any) -> dict[str, Any]
         node.update(left=[*map(str, node["left"])], right=[*map(str, node["right"])])
         node.update(features=best, note=(note := notes.pop(group)).text, support=note.support)
         node.update(hard=note.is_hard, given=note.is_given)
+    spared = len(getattr(model, "spared_rows_", ()))
     found = tested | {
-        "rows": int(model.leaf_rows_.sum()),
+        "rows": int(model.leaf_rows_.sum()) + spared,
+        "spared": spared,
         "features": getattr(model, "n_features_in_", 1),
         "classes": len(model.classes_),
         "class_rows": dict(zip(map(str, model.leaves_), model.leaf_rows_.tolist(), strict=True)),

@@ -9,8 +9,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from nd_automl.budget.time import Budget
 from nd_automl.classifiers import NestedDichotomyClassifier
 from nd_automl.classifiers.readable import TreeClassifier
-from nd_automl.learners.training import count_rows, take
-from nd_automl.model.dataset import check_features
+from nd_automl.learners.training import count_rows
+from nd_automl.model.dataset import Labelled, check_features
 from nd_automl.search.lifecycle import Search
 from nd_automl.studies.mirror import Callback
 from nd_automl.studies.storage import SecretURL, hide_password
@@ -61,6 +61,7 @@ class AutoNDClassifier(TreeClassifier):
         and whether that `applies` to the best model. None if there was no time to measure it.
     study_ : a copy of the main study, in memory.
     node_studies_ : copies of the nodes' studies that this fit ran.
+    spared_rows_ : of a large table, the few rows that calibrate `predict_set` and fit nothing.
     interrupted_ : whether Ctrl-C ended the search early.
     test_proba_, flat_test_proba_ : with `test`, its rows' probabilities by the best model and by
         the best flat one, both fitted without those rows.
@@ -118,9 +119,10 @@ class AutoNDClassifier(TreeClassifier):
         for name in ("test_proba_", "flat_test_proba_"):
             self.__dict__.pop(name, None)
         budget = Budget(self.time_budget, self.n_trials)
-        whole = train = X, y, sample_weight, groups
+        whole = train = Labelled(X, y, sample_weight, groups)
         if is_mask := np.ndim(test) == 1 and np.asarray(test).dtype == bool:
-            train, test = _held_out(whole, np.asarray(test))
+            mask = _checked_mask(np.asarray(test), np.ravel(y))
+            train, test = whole.take(np.flatnonzero(~mask)), whole.take(np.flatnonzero(mask)).X
         dataset = self._check_training(*train)
         if test is not None:  # so that a mistake does not wait for the end of the search
             validate_data(self, check_features(test), reset=False, skip_check_array=True)
@@ -135,11 +137,16 @@ class AutoNDClassifier(TreeClassifier):
         self.flat_estimator_ = search.build(search.best_flat())
         self.constraint_cost_ = search.constraint_cost()
         self.interrupted_ = search.interrupted
-        best = search.refit(search.best(), *train)
+        self.spared_rows_ = spared = search.spared
+        best = search.refit(search.best(), train, spared)
         if test is not None:
             self.test_proba_ = best.predict_proba(test)
-            self.flat_test_proba_ = search.refit(search.best_flat(), *train).predict_proba(test)
-        self._adopt(search.refit(search.best(), *whole) if is_mask else best)
+            flat = search.refit(search.best_flat(), train, spared)
+            self.flat_test_proba_ = flat.predict_proba(test)
+        if is_mask:
+            self.spared_rows_ = np.flatnonzero(~mask)[spared]
+            best = search.refit(search.best(), whole, self.spared_rows_)
+        self._adopt(best)
         return self
 
     def calibrate(self, X: Any, y: Any) -> Self:
@@ -183,17 +190,9 @@ class AutoNDClassifier(TreeClassifier):
         return params
 
 
-def _held_out(whole: tuple[Any, ...], mask: np.ndarray) -> tuple[tuple[Any, ...], Any]:
-    """The training part of X, y, the weights and the groups; and the test part of X."""
-    X, *others = whole
-    X, y = check_features(X), np.ravel(others[0])
+def _checked_mask(mask: np.ndarray, y: np.ndarray) -> np.ndarray:
     if len(mask) != len(y) or not mask.any():
         raise ValueError(f"The mask test must have {len(y)} values, and some must be true.")
     if lost := set(y[mask].tolist()) - set(y[~mask].tolist()):
         raise ValueError(f"test holds all rows of these classes: {sorted(map(str, lost))[:10]}.")
-    rows = np.flatnonzero(~mask)
-    rest = (
-        take(own if hasattr(own, "iloc") else np.asarray(own), rows) if np.ndim(own) else own
-        for own in others
-    )
-    return (take(X, rows), *rest), take(X, np.flatnonzero(mask))
+    return mask

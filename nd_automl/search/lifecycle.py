@@ -5,6 +5,7 @@ import warnings
 import zlib
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -20,9 +21,10 @@ from nd_automl.evaluation import Evaluator
 from nd_automl.evaluation.folds import warn_of_rare_classes
 from nd_automl.learners import clock
 from nd_automl.learners.specs import learners_in
-from nd_automl.learners.training import subsample, take
+from nd_automl.learners.training import subsample
 from nd_automl.model import Dataset, Recipe
-from nd_automl.model.dataset import check_features
+from nd_automl.model.calibration import Calibration
+from nd_automl.model.dataset import Labelled
 from nd_automl.policy.brief import Brief
 from nd_automl.policy.pruner import FoldPruner
 from nd_automl.policy.sampler import TreeSampler
@@ -74,8 +76,6 @@ class Search:
                 warnings.warn("Interrupted: keeping the best model so far.", stacklevel=3)
         if not self.study.completed():
             raise self.plan.main.last_error or ValueError(self._why_no_model())
-        with clock.one_thread():
-            self.calibration = self.plan.main.calibration(self.best())
         return self
 
     def _plan(self, refit_rows: list[int], test_rows: int) -> Plan:
@@ -106,7 +106,9 @@ class Search:
             study.load(sampler, NopPruner(), salt=zlib.crc32(name.encode()) // 2)
             return study
 
-        return Plan(main, Refit(sizer, refit_rows, test_rows), mode, open_study)
+        self.spared = sitting.spared()
+        refit = Refit(sizer, refit_rows, test_rows + len(self.spared))
+        return Plan(main, refit, mode, open_study)
 
     def _why_no_model(self) -> str:
         budget = self.budget
@@ -120,6 +122,11 @@ class Search:
 
     def best(self) -> Recipe:
         return Recipe.from_json(self.study.completed()[0].user_attrs["recipe"])
+
+    @cached_property
+    def calibration(self) -> Calibration:
+        with clock.one_thread():
+            return self.plan.main.calibration(self.best())
 
     def constraint_cost(self) -> dict[str, Any] | None:
         """With whether it bears on the best model: a multi-class one is the same on any tree."""
@@ -150,27 +157,31 @@ class Search:
         )
 
     def refit(
-        self, recipe: Recipe, X: Any, y: Any, sample_weight: Any = None, groups: Any = None
+        self, recipe: Recipe, rows: Labelled, spared: np.ndarray
     ) -> NestedDichotomyClassifier:
-        """The next of the planned refits, within its share of the time that is left."""
-        refit, best = self.plan.refit, self.study.completed()[0]
-        n_rows, seconds = refit.rows[0], refit.next_seconds(self.best())
+        """The next of the planned refits, within its share of the time that is left.
+
+        Any `spared` rows are left out, and calibrate it in place of the validation rows.
+        """
+        refit, best, is_best = self.plan.refit, self.study.completed()[0], recipe == self.best()
+        calibration = self.calibration if is_best and not len(spared) else None
+        n_rows, seconds = refit.rows[0] - len(spared), refit.next_seconds(self.best())
+        kept = np.delete(np.arange(n_rows + len(spared)), spared)
         if (fewer := refit.rows_to_encode(recipe, n_rows, seconds)) < n_rows:
-            rows = subsample(pd.factorize(np.ravel(y))[0], fewer, self.sitting.seed)
+            kept = kept[
+                subsample(pd.factorize(np.ravel(rows.y)[kept])[0], fewer, self.sitting.seed)
+            ]
             warnings.warn(
-                f"There is time to encode only {len(rows):,} of the {n_rows:,} rows, so the model "
+                f"There is time to encode only {len(kept):,} of the {n_rows:,} rows, so the model "
                 "is fitted on those. A larger time budget would use more.",
                 stacklevel=3,
             )
-            X, n_rows = take(check_features(X), rows), len(rows)
-            y, sample_weight, groups = (
-                np.asarray(part)[rows] if np.ndim(part) else part
-                for part in (y, sample_weight, groups)
-            )
-        model = self.build(refit.sized(recipe, n_rows, seconds))
-        model._fit(X, y, sample_weight, groups)
+        model = self.build(refit.sized(recipe, len(kept), seconds))
+        model._fit(*(rows if len(kept) == len(np.ravel(rows.y)) else rows.take(kept)))
         model.support_ = self.plan.main.trees.support.of(recipe.tree)
-        if recipe == self.best():
+        if is_best:
             model.node_scores_ = best.user_attrs.get("node_scores", [])
-            model.calibration_ = self.calibration
+            model.calibration_ = calibration
+            if calibration is None:
+                model.calibrate(*rows.take(spared)[:2])
         return model

@@ -5,11 +5,12 @@ import numbers
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import optuna
 from optuna.trial import TrialState
 
 from nd_automl.budget.time import Budget
-from nd_automl.budget.validation import default_folds, search_rows
+from nd_automl.budget.validation import default_folds, search_rows, spared_rows
 from nd_automl.evaluation.folds import resolve_folds
 from nd_automl.evaluation.scoring import Scorer
 from nd_automl.learners.folds import Fold
@@ -85,11 +86,19 @@ class Sitting:
             stored.set_user_attr(_SETUP, self._setup)
         return sample, folds
 
+    def spared(self) -> np.ndarray:
+        """Rows that the present validation lacks, and that the refit is to leave out too."""
+        seconds = self._setup.get("now", self._setup["seconds"])
+        return spared_rows(self.dataset.problem, self._rows_for(seconds))
+
+    def _rows_for(self, seconds: float) -> np.ndarray:
+        if self.cv is None or isinstance(self.cv, numbers.Integral):
+            return search_rows(self.dataset.problem, seconds)
+        return np.arange(len(self.dataset.problem.y))
+
     def _sized_for(self, seconds: float) -> tuple[Dataset, list[Fold]]:
-        sample, cv = self.dataset, self.cv
-        if cv is None or isinstance(cv, numbers.Integral):
-            rows = search_rows(sample.problem, seconds)
-            sample = replace(sample, problem=sample.problem.take(rows))
+        problem, cv = self.dataset.problem.take(self._rows_for(seconds)), self.cv
+        sample = replace(self.dataset, problem=problem)
         cv = default_folds(sample.problem, seconds) if cv is None else cv
         return sample, resolve_folds(cv, sample)
 

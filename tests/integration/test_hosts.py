@@ -132,3 +132,45 @@ def test_the_hosts_example_runs(host, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     runpy.run_path(str(EXAMPLES / f"with_{host}.py"), run_name="__main__")
     assert float(capsys.readouterr().out.split()[-1]) > 0.85
+
+
+ODD_PAIR = {"taxonomy": {"odd": ["fern", "sedge"]}}  # the two ends of every column
+
+
+def test_flaml_follows_a_taxonomy():
+    automl = need("flaml").AutoML()
+    importlib.import_module("nd_automl.plugins.flaml").register(automl, spaced("lda"), **ODD_PAIR)
+    X = plants()
+    y = X.pop("kind")
+    automl.fit(X, y, task="classification", estimator_list=["nd"], max_iter=3, verbose=0)
+    (pair,) = automl.model.estimator.hierarchy_.taxonomy.groups
+    assert set(automl.classes_[[*map(int, pair.classes)]]) == {"fern", "sedge"}
+    assert ((0,), (3,)) in automl.model.estimator.tree_.splits()
+
+
+def test_autogluon_follows_a_taxonomy_through_its_own_numbering(tmp_path):
+    Predictor = need("autogluon.tabular").TabularPredictor
+    from nd_automl.plugins.autogluon import NDModel
+
+    table = pd.concat([plants(), plants(1, ["alga"])], ignore_index=True)
+    table["kind"] = pd.Categorical(table["kind"], ["sedge", "alga", "moss", "fern", "reed"])
+    options = ODD_PAIR | {"labels": table["kind"], "space": "fast", "max_seconds": 2}
+    predictor = Predictor("kind", path=str(tmp_path), verbosity=0).fit(
+        table, hyperparameters={NDModel: options}, fit_weighted_ensemble=False
+    )
+    pair = sorted(predictor.transform_labels(pd.Series(["fern", "sedge"])))
+    tree = predictor._trainer.load_model("NestedDichotomy").model.tree_
+    assert len(tree.labels) == 4
+    assert tuple((number,) for number in pair) in tree.splits()
+
+
+def test_tpot_follows_a_taxonomy():
+    tpot = need("tpot")
+    from nd_automl.plugins.tpot import node
+
+    X, y = plants()[["height", "width"]], plants()["kind"]
+    search = tpot.TPOTClassifier(
+        search_space=node(space="fast", labels=y, **ODD_PAIR), population_size=4, generations=1,
+        cv=2, n_jobs=1, processes=False, verbose=0, random_state=0,
+    ).fit(X, y)  # fmt: skip
+    assert ((0,), (3,)) in search.fitted_pipeline_.tree_.splits()
