@@ -16,7 +16,7 @@ from nd_automl.model.clues import Clues
 from nd_automl.tree import NestedDichotomy
 
 _RULES = {"probabilistic": inference.chain_rule, "deterministic": inference.one_path}
-_SUPPORT_SECONDS = 4.0  # at most; only thousands of classes take so long
+_SUPPORT_SECONDS = 1.0  # only hundreds of classes take so long
 
 
 class NestedDichotomyClassifier(TreeClassifier):

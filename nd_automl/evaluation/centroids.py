@@ -40,7 +40,8 @@ class Centroids:
         self.present = np.flatnonzero(problem.totals).tolist()
         k, y = len(self.present), np.searchsorted(self.present, problem.y)
         problem = replace(problem, y=y, n_classes=k)
-        X, rotation = (problem.X, None) if sparse.issparse(problem.X) else _whitened(problem)
+        X = problem.X if sparse.issparse(problem.X) else _scaled(problem)
+        rotation, leverage = _decorrelation(replace(problem, X=X))
         X = _folded(X, int(np.clip(_MOST_CELLS / k, _NARROWEST, _WIDEST)))
 
         batches = (
@@ -52,7 +53,7 @@ class Centroids:
         sums = (sums if rotation is None else sums @ rotation).reshape(_BATCHES, k, -1)
         totals, counts = weights.sum(axis=0), np.count_nonzero(weights, axis=0)
         means = sums.sum(axis=0) / totals
-        strays = sums - weights * means
+        strays = (sums - weights * means) / np.sqrt(1 - leverage)
         self.means = (means - means.mean(axis=0)).astype(np.float32)
         self.shifts = (strays / totals).astype(np.float32)
         # A class's own mean hides one batch's worth of straying, and all of it where there is only
@@ -93,7 +94,8 @@ def _distances(points: np.ndarray, noise: np.ndarray, rng: np.random.Generator) 
     squares = clustering.squared_distances(np.hstack([points, ties]))
     # Noise alone sets small classes apart, which would always leave the large ones together.
     _take_off(squares, noise)
-    squares = np.log1p(squares / _APART)
+    squares /= _APART
+    np.log1p(squares, out=squares)  # in place, as thousands of classes make it large
     # Classes that are far from all others would hang one by one from a caterpillar.
     _take_off(squares, _REMOTENESS * squares.sum(axis=1) / (len(squares) - 1))
     return np.square(squares, out=squares)
@@ -107,23 +109,38 @@ def _take_off(squares: np.ndarray, each: np.ndarray) -> None:
     np.fill_diagonal(squares, 0)
 
 
-def _whitened(problem: Problem) -> tuple[np.ndarray, np.ndarray | None]:
-    """The columns in units of their spread within classes, and a matrix that decorrelates them."""
+def _within(problem: Problem) -> np.ndarray:
+    """Rows less their centroids, scaled so that the squares sum to each column's variance."""
+    shares = np.sqrt(problem.w / problem.w.sum(), dtype=np.float32)
+    return (problem.X - problem.class_means()[problem.y]) * shares[:, None]
+
+
+def _scaled(problem: Problem) -> np.ndarray:
+    """The columns in units of their spread within classes."""
     X = np.asarray(problem.X, np.float32)
     X = X[:, np.ptp(X, axis=0) > 0]
     X -= X.mean(axis=0)
-    (n, d), w = X.shape, (problem.w / problem.w.sum()).astype(np.float32)
-    within = (X - replace(problem, X=X).class_means()[problem.y]) * np.sqrt(w)[:, None]
-    steps = np.diff(np.sort(X[:: 1 + n // 2000], axis=0), axis=0)
-    step = np.minimum(np.where(steps > 0, steps, np.inf).min(axis=0), np.ptp(X, axis=0))
-    spread = np.sqrt(np.einsum("nd,nd->d", within, within) + _STRAY_ROWS / n * step**2) + 1e-30
-    X /= spread
-    if not 0 < d <= min(_MOST_WHITENED, _MOST_CELLS / problem.n_classes):
-        return X, None
-    within /= spread
-    correlations = _TRUST * n / (n + 2 * d) * (within.T @ within).astype(float)
-    np.fill_diagonal(correlations, 1)
-    return X, linalg.inv(linalg.cholesky(correlations))
+    within, gaps = (
+        _within(replace(problem, X=X)),
+        np.diff(np.sort(X[:: 1 + len(X) // 2000].T).T, axis=0),
+    )
+    step = np.minimum(np.where(gaps > 0, gaps, np.inf).min(axis=0), np.ptp(X, axis=0))
+    X /= np.sqrt(np.einsum("nd,nd->d", within, within) + _STRAY_ROWS / len(X) * step**2) + 1e-30
+    return X
+
+
+def _decorrelation(problem: Problem) -> tuple[np.ndarray | None, float]:
+    """A matrix that decorrelates few enough columns, and a row's mean leverage on it. By that
+    share, the rows that it was fitted on look closer to their centroids than new ones would."""
+    n, d = problem.X.shape
+    if sparse.issparse(problem.X) or not 0 < d <= min(
+        _MOST_WHITENED, _MOST_CELLS / problem.n_classes
+    ):
+        return None, 0.0
+    within = _within(problem)
+    trusted = _TRUST * n / (n + 2 * d) * (within.T @ within).astype(float)
+    rotation = linalg.inv(linalg.cholesky(trusted + np.diag(1 - np.diag(trusted))))
+    return rotation, float(np.sum(trusted @ rotation * rotation)) / n
 
 
 def _folded(X: Any, width: int) -> Any:

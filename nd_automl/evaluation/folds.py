@@ -101,12 +101,12 @@ class FoldData:
             self._made.setdefault(fold, (training, rows))
         return self._made[fold]
 
-    def in_first_view(self, view: str) -> Problem:
-        """The first fold's training and validation rows, in a sparse view that it has."""
+    def in_first_view(self, view: str) -> tuple[Problem, np.ndarray]:
+        """The first fold's training and validation rows in a sparse view, and their numbers."""
         (train, test), (training, rows) = self.folds[0], self[0]
         both = np.concatenate([train[self.problem.w[train] > 0], test])
         X = sparse.vstack([training.rows[view], rows[view]], format="csr")
-        return replace(replace(self.problem, X=None).take(both), X=X)
+        return replace(replace(self.problem, X=None).take(both), X=X), both
 
     def prepare(self, learner: Learner, fold: int) -> float:
         """Put a fold's rows through the learner's view, and return the seconds that took."""

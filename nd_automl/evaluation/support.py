@@ -14,6 +14,7 @@ from nd_automl.tree import Constraint, Tree, clustering
 from nd_automl.tree.splits import group_of, members
 
 _MOST_RESAMPLES, _FEWEST = 50, 2
+_STRETCH = 4  # times its seconds that the fewest may take
 
 
 class Support:
@@ -27,21 +28,21 @@ class Support:
             self.counts[free] = Counter()
         k, width = centroids.means.shape
         each = k * width * 2e-8 + k**2 * width * 6e-11 + sum(map(_seconds, self.counts))
-        self.n_resamples = min(int(seconds / each), _MOST_RESAMPLES) if k > 2 else _FEWEST
+        self.n_resamples = int(
+            np.clip(seconds / each, _FEWEST, _MOST_RESAMPLES if k > 2 else _FEWEST)
+        )
+        if _FEWEST * each > _STRETCH * seconds:
+            self.n_resamples = 0
         rng = np.random.default_rng(0)
-        for _ in range(self.n_resamples if self.is_known else 0):
+        for _ in range(self.n_resamples):
             halves = list(centroids.halves(rng))
             for rule, counts in self.counts.items():
                 first, second = ({*map(sum, clustering.ward(half, rule))} for half in halves)
                 counts.update(first & second)
 
-    @property
-    def is_known(self) -> bool:
-        return self.n_resamples >= _FEWEST
-
     def of(self, tree: Tree) -> list[float]:
         """For each node; or nothing, if there was no time. Classes without rows do not count."""
-        if not self.is_known:
+        if not self.n_resamples:
             return []
         place = {old: new for new, old in enumerate(self.present)}
         counts, found = list(self.counts.values()), []

@@ -5,14 +5,14 @@ at or above a threshold, which rows that did not fit the model choose: split con
 """
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Self
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Self
 
 import numpy as np
 
 from nd_automl.tree import Tree
-from nd_automl.tree.splits import leaf_order, walk
+from nd_automl.tree.splits import walk
 
 _KEPT_CELLS = 1_000_000  # probabilities that are stored, and that are worked on at a time
 _UNSEEN = -1  # the class of a row whose label the model lacks
@@ -25,12 +25,19 @@ class Calibration:
     levels: np.ndarray  # at which each row's own class enters a set of any shape
     log_proba: np.ndarray  # of some of the rows, for sets of few subtrees
     y: np.ndarray  # of those
+    # A tree that was built with a row in view suits it better than it does a new row. So rows may
+    # bring trees that were built without them, each as `_runs`, and their places among these.
+    trees: list[np.ndarray] = field(default_factory=list)
+    places: np.ndarray | None = None
 
     @classmethod
-    def of(cls, proba: np.ndarray, y: np.ndarray) -> Self:
+    def of(
+        cls, proba: np.ndarray, y: np.ndarray, trees: Sequence[Tree] = (), places: Any = None
+    ) -> Self:
         levels = np.where(y == _UNSEEN, -np.inf, _levels(proba)[y, np.arange(len(y))])
         kept = np.random.default_rng(0).permutation(len(y))[: _KEPT_CELLS // len(proba)]
-        return cls(levels, _stored(proba[:, kept]), y[kept])
+        own = [*map(_runs, trees)], places[kept] if trees else None
+        return cls(levels, _stored(proba[:, kept]), y[kept], *own)
 
     def known_rows(self) -> tuple[np.ndarray, np.ndarray]:
         known = self.y != _UNSEEN
@@ -47,15 +54,23 @@ class Calibration:
         if max_groups is None or max_groups >= len(proba):
             return _levels(proba) >= _threshold(self.levels, coverage)
 
-        rows = np.arange(len(self.y))
-        own = _grown(tree, self.log_proba, max_groups, lambda found: found[self.y, rows] < 0)
-        least = _threshold(np.where(self.y == _UNSEEN, -np.inf, own[self.y, rows]), coverage)
+        runs = _runs(tree)
+        levels = [
+            self._own_levels(own, max_groups, self.places == i) for i, own in enumerate(self.trees)
+        ]
+        levels = levels or [self._own_levels(runs, max_groups, ...)]
+        least = _threshold(np.hstack(levels), coverage)
 
         def is_open(found: np.ndarray) -> np.ndarray:
             return np.where(found < 0, np.inf, found).min(axis=0) >= least
 
         batches = np.array_split(_stored(proba), 1 + proba.size // _KEPT_CELLS, axis=1)
-        return np.hstack([_grown(tree, some, max_groups, is_open) >= least for some in batches])
+        return np.hstack([_grown(runs, some, max_groups, is_open) >= least for some in batches])
+
+    def _own_levels(self, runs: np.ndarray, most: int, rows: Any) -> np.ndarray:
+        own = (y := self.y[rows]), np.arange(len(y))
+        found = _grown(runs, self.log_proba[:, rows], most, lambda found: found[own] < 0)
+        return np.where(y == _UNSEEN, -np.inf, found[own])
 
 
 def _threshold(levels: np.ndarray, coverage: float) -> float:
@@ -76,17 +91,21 @@ def _stored(proba: np.ndarray) -> np.ndarray:
     return np.log(proba.clip(1e-30)).astype(np.float16)
 
 
+def _runs(tree: Tree) -> np.ndarray:
+    """Each node's size and highest class, in reading order, in which its leaves are a run."""
+    return np.array([(group.bit_count(), group.bit_length() - 1) for group, _ in walk(tree)]).T
+
+
 def _grown(
-    tree: Tree, log_proba: np.ndarray, most: int, is_open: Callable[[np.ndarray], np.ndarray]
+    runs: np.ndarray, log_proba: np.ndarray, most: int, is_open: Callable[[np.ndarray], np.ndarray]
 ) -> np.ndarray:
     """Levels for sets of `most` subtrees or fewer, in the sense of Mortier et al. (2025).
 
     From the likeliest class, each step takes the subtree that adds the most probability for each
     class that it adds. A row stops when `is_open` says so, and its other classes have level -1.
     """
-    order, places = np.array(leaf_order(tree)), np.arange(len(log_proba))[:, None]
-    sizes = np.array([group.bit_count() for group, _ in walk(tree)])
-    starts = np.cumsum(sizes == 1) - (sizes == 1)  # with the leaves in order, a node is a run
+    sizes, places = runs[0], np.arange(len(log_proba))[:, None]
+    order, starts = runs[1, sizes == 1], np.cumsum(sizes == 1) - (sizes == 1)
     ends, back = starts + sizes, np.argsort(order)
 
     def by_node(values: np.ndarray) -> np.ndarray:

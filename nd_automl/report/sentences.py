@@ -9,6 +9,8 @@ _CLEAR_Z = 2.0  # standard errors
 
 def cost(found: dict[str, Any]) -> str:
     """Of a search's `constraint_cost_`."""
+    if found["learner"] is None:
+        return "Your hierarchy costs nothing: the data gives the same tree without it."
     gap = found["constrained"] - found["free"]
     verdict = f"{abs(gap) / found['free']:.1%} {'more' if gap > 0 else 'less'}" if gap else ""
     if abs(gap) <= _CLEAR_Z * found["standard_error"]:

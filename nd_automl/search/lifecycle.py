@@ -39,7 +39,7 @@ from nd_automl.studies.mirror import MirroredStudy
 from nd_automl.studies.sitting import Sitting
 from nd_automl.studies.storage import quiet_optuna
 
-_SEARCH_SHARE = 0.04  # of the budget, for each `TreeSearch`, and for the support
+_SEARCH_SHARE = 0.04  # of the budget, for each `TreeSearch`
 _SLACK_ROWS = 3  # the errors by which a trial may fall behind on one fold, beyond the margin
 
 

@@ -148,7 +148,8 @@ class MainStudy(Budgeted):
         for fold in self.oof.folds[len(probas) :]:
             if not probas or self.budget.seconds is None or self.budget.elapsed < until:
                 probas.append(self.evaluator.proba(recipe, fold))
-        return self.oof.calibration(probas)
+        trees = self.trees.of_folds(len(probas)) if recipe.tree == self.trees.usual else []
+        return self.oof.calibration(probas, trees)
 
     def _keep(self, result: Result) -> None:
         self.results.append(result)

@@ -32,7 +32,7 @@ from nd_automl.tree import Tree
 
 PREDICT_MS = "predict_ms"
 _FAILURES_BEFORE_GIVING_UP = 25
-_SEARCH_SECONDS = 5.0  # for each `TreeSearch`, and for the support
+_SEARCH_SECONDS = 5.0  # for each `TreeSearch`
 _TIMED_ROWS = 9
 
 

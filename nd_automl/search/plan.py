@@ -34,8 +34,7 @@ class Plan:
         self.pools += ["nested blend"] * (brief.pools and "nested" in brief.scopes)
         self.per_node = [mode] * (mode in ASSEMBLIES)
         self.until = MODES["select" if self.per_node and not self.pools else mode]
-        self._weighs_constraint = not brief.hierarchy.constraint.is_free
-        self.until -= steering.SHARE * self._weighs_constraint
+        self.until -= steering.SHARE * (main.trees.free != main.trees.usual)
         # Trials are held back for the assemblies; of very few trials, for the last ones.
         self.due = (self.pools + self.per_node)[::-1][: self.budget.most_trials // 3]
         self._before = len(self.study.finished)
@@ -47,7 +46,7 @@ class Plan:
             self._keep_time()
             self._sample()
             if self.main.results:
-                if self._weighs_constraint and not self.study.stored.stopped:
+                if not (self.main.brief.hierarchy.constraint.is_free or self.study.stored.stopped):
                     cost = steering.constraint_cost(self.main)
                     self.study.stored.set_user_attr(steering.COST, cost)
                 self._assemble()

@@ -20,6 +20,8 @@ from nd_automl.heuristics.confusion import confusion_tree
 from nd_automl.hierarchy import Hierarchy
 from nd_automl.learners import Learner, clock
 from nd_automl.learners.catalogue import kind_of
+from nd_automl.learners.training import Problem
+from nd_automl.learners.views.scaling import seen
 from nd_automl.search.candidate import Candidate
 from nd_automl.search.runner import Wait, raise_failures
 from nd_automl.tree import Constraint, Tree
@@ -27,6 +29,7 @@ from nd_automl.tree import Constraint, Tree
 STAND_IN = Learner("lda")  # for a learner whose own nodes are too dear to choose a tree with
 _ROWS_PER_NODE = 0.4  # the share of all rows in a node that the tree search tries
 _MOST_FITS = 3000
+_SUPPORT_SHARE = 0.4  # of a tree search's time
 
 
 def _grow(data: FoldData, task: tuple[Heuristic, Learner, int, Constraint]) -> Tree:
@@ -37,7 +40,7 @@ def _grow(data: FoldData, task: tuple[Heuristic, Learner, int, Constraint]) -> T
 
 class Trees:
     def __init__(self, evaluator: Evaluator, hierarchy: Hierarchy, seconds: float) -> None:
-        """A `TreeSearch` and the support each get the work that formulas expect in `seconds`."""
+        """`TreeSearch` gets as many fits as are expected to take `seconds`."""
         self.evaluator = evaluator
         self.hierarchy = hierarchy
         self.costs = Costs(evaluator)
@@ -48,13 +51,27 @@ class Trees:
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_grown": {}, "_locks": {}}
 
+    def _rows(self) -> tuple[Problem, np.ndarray]:
+        """In the view that centroids take, and their numbers."""
+        data = self.evaluator.workers.state
+        if self.costs.layout.is_mixed:  # texts are dear to encode again
+            return data.in_first_view(view_of(data[0][0]))
+        return seen(data.whole, view_of(data.whole)), np.flatnonzero(data.problem.w)
+
     @cached_property
     def centroids(self) -> Centroids:
-        data = self.evaluator.workers.state
         with clock.one_thread():
-            if not self.costs.layout.is_mixed:
-                return Centroids.of(data.whole)
-            return Centroids(data.in_first_view(view_of(data[0][0])))  # texts are dear to encode
+            return Centroids(self._rows()[0])
+
+    def of_folds(self, count: int) -> list[Tree]:
+        """The default tree without each fold's validation rows, unless trees take too long."""
+        if self.support.n_resamples < 2 * count:
+            return []
+        problem, numbers = self._rows()
+        parts = (
+            np.flatnonzero(~np.isin(numbers, held)) for _, held in self.evaluator.folds[:count]
+        )
+        return [Centroids(problem.take(rows)).tree(self.hierarchy.constraint) for rows in parts]
 
     @cached_property
     def usual(self) -> Tree:
@@ -63,9 +80,16 @@ class Trees:
             return self.centroids.tree(self.hierarchy.constraint)
 
     @cached_property
+    def free(self) -> Tree:
+        """The default tree, were there no taxonomy and no order."""
+        if (constraint := self.hierarchy.constraint).is_free:
+            return self.usual
+        return self.centroids.tree(Constraint(constraint.n_classes))
+
+    @cached_property
     def support(self) -> Support:
         with clock.one_thread():
-            return Support(self.centroids, self.hierarchy.constraint, self.seconds)
+            return Support(self.centroids, self.hierarchy.constraint, _SUPPORT_SHARE * self.seconds)
 
     def grow(self, candidate: Candidate, learner: Learner) -> Generator[Wait, None, Tree]:
         heuristic, evaluator = candidate.structure, self.evaluator

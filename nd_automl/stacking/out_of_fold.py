@@ -10,7 +10,7 @@ from nd_automl.learners.calibration import binary_curve, minimise, softmax_curve
 from nd_automl.learners.specs import MARGIN_LIMIT, Learner, Pool, Source
 from nd_automl.model import Recipe
 from nd_automl.model.calibration import Calibration
-from nd_automl.tree.splits import Split, sides
+from nd_automl.tree.splits import Split, Tree, sides
 
 PINNED = 1e9  # a pull that holds a weight at its prior
 NEGLIGIBLE = 0.03  # a term with less of the weight than this is not worth its refit
@@ -41,12 +41,12 @@ class OutOfFold:
     def probas(self, recipe: Recipe) -> list[np.ndarray]:
         return [self.evaluator.proba(recipe, fold) for fold in self.folds]
 
-    def calibration(self, probas: list[np.ndarray]) -> Calibration:
-        """From the first folds' probabilities. Each row counts once, unless it has no weight."""
+    def calibration(self, probas: list[np.ndarray], trees: list[Tree]) -> Calibration:
+        """From the first folds' probabilities and trees. Each row that has weight counts once."""
         proba = np.hstack(probas)
         once = np.unique(self.rows[: proba.shape[1]], return_index=True)[1]
         once = once[self.w[once] > 0]
-        return Calibration.of(proba[:, once], self.y[once])
+        return Calibration.of(proba[:, once], self.y[once], trees, self.fold[once])
 
     def node(self, split: Split) -> "NodeRows":
         if split not in self._nodes:

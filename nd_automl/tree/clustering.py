@@ -34,7 +34,8 @@ def ward(squares: np.ndarray, constraint: Constraint) -> Tree:
         owners = np.repeat(np.arange(len(blocks)), sizes.astype(int))
         if spare := len(owners) - len(blocks):
             means = means[np.ix_(owners, owners)].clip(1e-12) * (owners != owners[:, None])
-        merges = linkage(np.sqrt(squareform(means, checks=False).clip(0)), "ward")
+        pairs = squareform(means, checks=False)
+        merges = linkage(np.sqrt(pairs.clip(0, out=pairs), out=pairs), "ward")
         return joined(merges[:, :2].astype(int).tolist(), [blocks[i] for i in owners])[spare:]
 
     return constraint.resolve(join)
