@@ -99,7 +99,7 @@ def _runs(tree: Tree) -> np.ndarray:
 def _grown(
     runs: np.ndarray, log_proba: np.ndarray, most: int, is_open: Callable[[np.ndarray], np.ndarray]
 ) -> np.ndarray:
-    """Levels for sets of `most` subtrees or fewer, in the sense of Mortier et al. (2025).
+    """Levels for sets of `most` subtrees or fewer, in the sense of Mortier et al.
 
     From the likeliest class, each step takes the subtree that adds the most probability for each
     class that it adds. A row stops when `is_open` says so, and its other classes have level -1.
