@@ -211,6 +211,7 @@ def test_importing_and_help_load_no_heavy_library():
         "quick_start",
         "own_study",
         "custom_space",
+        "taxonomy",
         "text_table",
         "hosts/with_sklearn",
         "hosts/with_optuna",

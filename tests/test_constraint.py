@@ -47,7 +47,7 @@ def test_counts_and_the_list_of_trees(case):
 @cases
 def test_every_tree_has_as_many_codes_and_gets_its_own_back(case):
     constraint, trees = allowed(case)
-    codes = itertools.product(*map(range, encoding.sizes(constraint)))
+    codes = itertools.product(*map(range, encoding.allowed_sizes(constraint)))
     counts = Counter(encoding.tree_of(code, constraint) for code in codes)
     assert counts.keys() == trees
     assert len(set(counts.values())) == 1

@@ -11,6 +11,8 @@ from sklearn.naive_bayes import GaussianNB
 
 import nd_automl as nd
 from nd_automl import AutoNDClassifier, NestedDichotomyClassifier
+from nd_automl.budget.validation import spared_rows
+from nd_automl.model import Dataset
 from nd_automl.model.calibration import Calibration
 from nd_automl.tree import Constraint, sampling
 from tests.conftest import blobs, cli, plants, spaced
@@ -28,7 +30,7 @@ def test_coverage_is_exact_even_for_a_wrong_model_and_few_rows(max_groups):
     tree, proba = sampling.uniform(Constraint(12), rng), rng.dirichlet(np.ones(12), 20).T
     y, hits = rng.integers(12, size=20), 0
     for new in range(20):
-        calibration = Calibration.of(np.delete(proba, new, axis=1), np.delete(y, new))
+        calibration = Calibration.of(tree, np.delete(proba, new, axis=1), np.delete(y, new))
         hits += calibration.sets(tree, proba[:, [new]], 0.8, max_groups)[y[new], 0]
     assert hits == 16
     assert calibration.sets(tree, proba, 0.96, max_groups).all()  # 19 rows cannot vouch for less
@@ -56,6 +58,26 @@ def test_sets_are_nested_likeliest_first_and_of_few_subtrees(hard):
             assert max(map(len, model.predict_set(X, 0.95, most, named=True))) == most
         sizes.append(np.mean([*map(len, small)]))
     assert sizes == sorted(sizes, reverse=True)
+
+
+def test_classes_of_no_probability_do_not_all_enter_at_once():
+    y = np.arange(3000) % 12
+    X = y[:, None] + np.random.default_rng(0).normal(0, 0.5, (3000, 1))
+    model = NestedDichotomyClassifier("cart", "ward").fit(X[:1000], y[:1000])
+    model.calibrate(X[1000:2000], y[1000:2000])
+    for most in None, 2:
+        assert np.mean([*map(len, model.predict_set(X[2000:], 0.9, most))]) < 8
+
+
+def test_spared_rows_have_the_rare_classes_share_or_are_not_spared():
+    def spared(rare_size):
+        y = np.concatenate([np.zeros(50_000, int), 1 + np.arange(900 * rare_size) // rare_size])
+        rows = spared_rows(Dataset.check(np.zeros((len(y), 1)), y).problem, 10)
+        return y[rows], y
+
+    drawn, y = spared(5)
+    assert np.mean(drawn > 0) == pytest.approx(np.mean(y > 0), abs=0.02)
+    assert not len(spared(1)[0])
 
 
 def test_a_set_is_named_by_its_subtrees():
@@ -121,6 +143,7 @@ def test_costs_give_the_least_expected_cost_whatever_their_order(data):
     costs["ask"] = 0.8
     assert model.predict(X, costs=costs).tolist() == cheapest(costs)
     assert "ask" in cheapest(costs)
+    assert "ask" in nd.NestedDichotomyEnsemble("lda").fit(X, y).predict(X, costs=costs)
     for bad, message in (
         (costs.drop(index=3), r"true classes \[3\]"),
         (costs.replace(0.8, np.nan), "deciding 'ask' for 0"),

@@ -44,6 +44,12 @@ def wildlife():
     return X, LABELS[y]
 
 
+def merged_cells():
+    table, buffer = pd.read_csv(io.StringIO(CSV), keep_default_na=False), io.BytesIO()
+    table.set_index([*table]).to_excel(buffer)
+    return buffer.getvalue()
+
+
 def assert_follows(tree, steering):
     tree = NestedDichotomy.parse(str(tree))
     groups = [{*left, *right} for left, right in tree.splits()]
@@ -148,6 +154,13 @@ def test_the_search_of_a_long_order_is_exact():
         ("excel.csv", CSV.replace(",", " ; ").replace("\n", ";\r\n").encode("utf-8-sig")),
         ("tabs.txt", CSV.replace(",", "\t").encode("utf-16")),
         ("no header.csv", (CSV + "plants,,fern\n").partition("\n")[2].encode()),
+        ("rowless first.csv", ("animals,birds,emu" + CSV[CSV.index("\n") :]).encode()),
+        (
+            "short.csv",
+            CSV.replace("plants,,moss", "plants,moss").replace(",,fern", ",fern,").encode(),
+        ),
+        ("numbered.csv", pd.read_csv(io.StringIO(CSV)).to_csv().encode()),
+        ("merged.xlsx", merged_cells()),
         ("nested.json", json.dumps(MAPPING).encode()),
         ("tree.nwk", b"(((owl:1,hawk,crow)birds:2,(trout,pike)'fish')animals,(moss,fern)plants);"),
     ],
@@ -169,7 +182,8 @@ def test_every_form_is_the_same_taxonomy(name, content, wildlife, tmp_path):
         ({"taxonomy": pd.read_csv(io.StringIO(CSV)).iloc[:6, ::-1]}, "two parents"),
         ({"taxonomy": {"a": ["x", "y"]}}, "names none of the classes"),
         ({"taxonomy": pd.DataFrame({"class": LABELS})}, "a column for each level"),
-        ({"taxonomy": pd.DataFrame({"kind": ["fish"], "class": [None]})}, "'fish' has no class"),
+        ({"taxonomy": {"fish": ["pike"], "Fish ": ["trout"]}}, "both 'fish' and 'Fish '"),
+        ({"taxonomy": pd.read_csv(io.StringIO(CSV)).reset_index()}, "No group .* has two classes"),
         ({"taxonomy": "missing.csv"}, "neither a file nor Newick"),
         ({"order": ORDER[1:]}, r"lacks \['pike'\]"),
         ({"order": ["pikes", *ORDER[1:]]}, "'pikes' for 'pike'"),
@@ -190,6 +204,8 @@ def test_other_codes_are_no_misspelling_and_numbers_match_in_any_type():
     X, y = blobs(4)
     with pytest.warns(UserWarning, match=r"lists \['A07'\].*leaves out \['A03'\]"):
         fit((X, np.char.add("A0", y.astype(str))), taxonomy={"g": ["A00", "A01", "A07"], "A02": []})
+    with pytest.warns(UserWarning, match="cow"):  # two edits from "owl"
+        fit((X, np.array(["owl", "cat", "dog", "hen"])[y]), taxonomy={"g": ["cat", "dog", "cow"]})
     frame = pd.DataFrame({"kind": ["g", "g", None], "class": [0, 3, None]})
     with warnings.catch_warnings(action="error"):
         assert ((0,), (3,)) in fit((X, y), taxonomy=frame).tree_.splits()
@@ -206,6 +222,13 @@ def test_levels_sum_their_classes_and_tell_namesakes_apart(wildlife):
     is_bird = model.predict_levels(X)["level 2"] == "birds"
     assert is_bird.tolist() == [label in BIRDS for label in model.predict(X)]
     assert "moss (plants / other)" in model.describe()
+
+
+def test_a_level_keeps_its_number_and_a_group_is_not_taken_for_a_class(wildlife):
+    X, y = (own[np.isin(wildlife[1], [*BIRDS, *FISH])] for own in wildlife)
+    model = fit((X, y), taxonomy={"animals": {"owl": BIRDS, "fish": FISH}})
+    assert [*model.predict_level_proba(X, 0)] == ["animals"]
+    assert [*model.predict_level_proba(X, 1)] == ["animals / owl", "fish"]
 
 
 @pytest.fixture(scope="module")
@@ -259,7 +282,7 @@ def test_a_taxonomy_on_the_command_line(files, wildlife, tmp_path):
     (tmp_path / "kinds.csv").write_text(CSV.replace("birds", "=<b>birds"))
     steer = "--taxonomy", tmp_path / "kinds.csv"
     fitted = cli(*files, *QUICK, *steer)
-    assert "7 of the 7 classes in 4 groups" in fitted.err
+    assert "7 of the 7 classes in groups" in fitted.err
     assert all(words in fitted.out for words in ("=<b>birds ·", "of kingdom", "on a free tree"))
     assert "other taxonomy" in cli(*files, *QUICK).err
     found = json.loads(cli(*files, *QUICK, *steer, "--json").out)

@@ -2,9 +2,10 @@
 
 import numpy as np
 import pytest
-from sklearn.feature_extraction import DictVectorizer
 from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import TimeSeriesSplit
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 
 from nd_automl import AutoNDClassifier, NestedDichotomy, NestedDichotomyClassifier, plot_tree
 from tests.conftest import blobs, spaced, tickets
@@ -38,12 +39,20 @@ def test_noise_has_no_support_however_uneven_the_classes(seed, columns):
     assert ward(rng.normal(size=(len(y), columns)), y).node_table()["support"][1:].max() < 0.5
 
 
-def test_rows_of_one_group_are_resampled_together():
+@pytest.mark.parametrize("order", [None, [0, 1, 2]])
+def test_noise_has_no_support_among_few_trees_either(order):
+    rng, y = np.random.default_rng(0), np.arange(150) % 3
+    model = NestedDichotomyClassifier("lda", "ward", order=order)
+    assert sum(model.fit(rng.normal(size=(150, 5)), y).support_[1] >= 0.5 for _ in range(30)) <= 2
+
+
+@pytest.mark.parametrize(("k", "per_class"), [(7, 6), (8, 6), (16, 6), (8, 1)])
+def test_groups_that_fix_the_class_count_once(k, per_class):
     rng = np.random.default_rng(0)
-    groups = np.repeat(np.arange(42), 30)
-    X, y = rng.normal(size=(42, 10))[groups] + rng.normal(0, 0.1, (len(groups), 10)), groups % 7
-    assert ward(X, y).node_table()["support"][1:].max() > 0.9
-    assert ward(X, y, groups=groups).node_table()["support"][1:].max() < 0.5
+    groups = np.repeat(np.arange(k * per_class), 30)
+    X = rng.normal(size=(k * per_class, 10))[groups] + rng.normal(0, 0.1, (len(groups), 10))
+    assert max(ward(X, groups % k).support_[1:]) > 0.9
+    assert max(ward(X, groups % k, groups=groups).support_[1:]) < 0.5
 
 
 def test_support_foretells_what_fresh_samples_give():
@@ -81,6 +90,14 @@ def test_seeds_agree_on_the_tree():
     }
 
 
+def test_the_default_tree_is_that_of_all_rows_whatever_the_folds():
+    table = tickets(240).sort_values("queue")
+    X, y = table[["message"]], table["queue"]
+    options = {"n_trials": 2, "space": spaced("naive_bayes", scope=["flat"])}
+    searches = (AutoNDClassifier(None, cv=cv, **options) for cv in (None, 2, TimeSeriesSplit(3)))
+    assert {search.fit(X, y).tree_ for search in searches} == {ward(X, y).tree_}
+
+
 def test_a_group_that_the_data_does_not_give_is_weak_and_collapses_unless_it_was_given():
     X, y = planted()
     X, y, tree = X[y < 6], y[y < 6], "((((0,1),4),(2,3)),5)"
@@ -102,7 +119,8 @@ def test_text_has_support_and_what_only_a_pipeline_can_read_still_fits():
     nodes = NestedDichotomyClassifier("naive_bayes", "ward").fit(table[["message"]], table["queue"])
     assert nodes.tree_ == NestedDichotomy.parse("((billing,login),(delivery,repair))")
     assert min(nodes.support_) > 0.9
-    rows = [{"queue": queue} for queue in table["queue"]]
-    model = NestedDichotomyClassifier(make_pipeline(DictVectorizer(), LogisticRegression()), "cbnd")
-    assert model.fit(rows, table["queue"]).score(rows, table["queue"]) == 1
-    assert "support" in model.node_table()
+    X, y = blobs(4)
+    X[0, 0] = np.inf
+    pipeline = make_pipeline(FunctionTransformer(np.arctan), LogisticRegression())
+    model = NestedDichotomyClassifier(pipeline, "cbnd").fit(X, y)
+    assert model.node_table()["support"].isna().all()

@@ -10,6 +10,7 @@ from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from nd_automl.columns import kinds, values
+from nd_automl.model.costs import cheapest
 from nd_automl.model.dataset import Dataset, check_features, warn_of_left_out
 
 
@@ -80,7 +81,9 @@ class ProbabilisticClassifier(Classifier):
     def predict_proba(self, X: Any) -> np.ndarray:
         raise NotImplementedError
 
-    def predict(self, X: Any) -> np.ndarray:
-        """The likeliest class of each row."""
-        likeliest = self.predict_proba(X).argmax(axis=1)
-        return self.classes_[likeliest]
+    def predict(self, X: Any, *, costs: Any = None) -> np.ndarray:
+        """Each row's likeliest class or, with a frame of `costs`, its cheapest decision."""
+        proba = self.predict_proba(X)
+        if costs is not None:
+            return cheapest(proba, costs, self.classes_)
+        return self.classes_[proba.argmax(axis=1)]

@@ -37,11 +37,11 @@ class TreeClassifier(DecidingClassifier):
             row = row.toarray()
         elif np.ndim(row) == 1:
             row = [list(row)]
-        proba = self._leaf_proba(row)
+        proba = (found := self.prediction(row)).proba
         if proba.shape[1] != 1:
             raise ValueError(f"explain takes one row, got {proba.shape[1]}.")
         masses = inference.group_masses(self.recipe_.tree, proba)
-        leaf = 1 << int(self._tilted(proba).argmax())
+        leaf = 1 << int(found.leaves()[0])
         return pd.DataFrame([
             {
                 "name": self.hierarchy_.name(side, self.leaf_rows_),

@@ -1,6 +1,5 @@
 """One nested dichotomy as a scikit-learn classifier."""
 
-import contextlib
 from functools import partial
 from typing import Any, Self
 
@@ -95,10 +94,15 @@ class NestedDichotomyClassifier(TreeClassifier):
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Build the tree and fit its nodes. No inner split of the rows divides a group."""
         training = self._fit(X, y, sample_weight, groups)
-        # A user's estimator may take an X that our views cannot read.
-        with contextlib.suppress(ValueError, TypeError), clock.one_thread():
-            support = Support(Centroids.of(training), self.hierarchy_.constraint, _SUPPORT_SECONDS)
-            self.support_ = support.of(self.recipe_.tree)
+        with clock.one_thread():
+            try:
+                centroids = Centroids.of(training)
+            except (ValueError, TypeError):
+                if self._reads_columns():
+                    raise
+                return self  # a user's estimator may take an X that our views cannot read
+            support = Support(centroids, self.hierarchy_.constraint, _SUPPORT_SECONDS)
+        self.support_ = support.of(self.recipe_.tree)
         return self
 
     def _fit(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> Training:

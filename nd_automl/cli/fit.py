@@ -91,7 +91,7 @@ def _hierarchy(table: Table, args: Namespace) -> Hierarchy:
     if hierarchy.taxonomy:
         groups, labels = hierarchy.constraint.groups, hierarchy.labels
         placed = reduce(operator.or_, groups, 0).bit_count()
-        counts = f"{placed:,} of the {len(labels):,} classes in {len(groups):,} groups"
+        counts = f"{placed:,} of the {len(labels):,} classes in groups"
         table.notes.append(f"The taxonomy puts {counts}.")
         say(table.notes[-1])
     return hierarchy

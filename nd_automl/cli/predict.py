@@ -11,7 +11,7 @@ from nd_automl.cli import reading
 from nd_automl.cli.output import cell, say, show
 from nd_automl.persistence import RunFolder, load, read_recipe
 from nd_automl.persistence.atomic import write_whole
-from nd_automl.tables import Options, Schema
+from nd_automl.tables import Schema
 from nd_automl.tables.sources import read_cells, read_rows
 from nd_automl.tree.drawing import printable
 
@@ -50,28 +50,28 @@ def run(args: Namespace) -> None:
 
 
 def _table(model: Any, X: pd.DataFrame, args: Namespace) -> pd.DataFrame:
-    proba = model._leaf_proba(X)
-    decisions = model._decisions(proba, _costs(Path(args.costs)) if args.costs else None)
+    found = model.prediction(X)
+    decisions = found.decisions(_costs(Path(args.costs)) if args.costs else None)
     table: dict[str, Any] = {"prediction": [*map(cell, decisions)]}
-    for level, names in model._levels_of(decisions).items():
+    for level, names in found.levels(decisions).items():
         table[f"predicted_{level}"] = [*map(cell, names)]
     if args.confidence is not None:
-        groups = model.predict_group(X, args.confidence)
+        groups = found.groups(args.confidence)
         table |= {"group": [*map(_joined, groups)], "group_size": [*map(len, groups)]}
     if args.coverage is not None:
         if model.calibration_ is None:
-            raise ValueError(
-                f"{args.run} has no calibration for sets. Fit it with a larger budget."
-            )
-        sets = model._sets(proba, args.coverage, args.max_groups)
-        table["set"] = [*map(_joined, model._set_labels(proba, sets))]
+            raise ValueError(f"{args.run} is older than sets. Resume it with a larger budget.")
+        sets = found.sets(model.calibration_, args.coverage, args.max_groups)
+        table["set"] = [*map(_joined, found.labels_in(sets))]
         table["set_size"] = sets.sum(axis=0)
         if args.max_groups is not None or model.hierarchy_.given_names:
-            table["set_groups"] = [*map(_joined, model._set_names(proba, sets))]
+            table["set_groups"] = [*map(_joined, found.subtrees_in(sets))]
     if args.proba:
-        table |= {f"p_{label}": column for label, column in zip(model.leaves_, proba, strict=True)}
+        table |= {
+            f"p_{label}": column for label, column in zip(model.leaves_, found.proba, strict=True)
+        }
         for level in model.hierarchy_.levels:
-            table |= dict(model._level_proba(proba, level).add_prefix(f"in_{level}:"))
+            table |= dict(found.level_proba(level).add_prefix(f"in_{level}:"))
     return pd.DataFrame(table)
 
 
@@ -81,7 +81,7 @@ def _joined(labels: tuple[str, ...]) -> str:
 
 def _costs(path: Path) -> pd.DataFrame:
     """The first row names the decisions, and the first column the true classes."""
-    rows = read_rows(path, Options())
+    rows = read_rows(path)
     body = rows.iloc[1:, 1:].apply(
         lambda column: column.str.replace(_DECIMAL_COMMA, r"\1.", regex=True)
     )

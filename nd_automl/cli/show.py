@@ -66,6 +66,6 @@ def _steering(found: dict[str, Any]) -> None:
     if cost := found.get("constraint_cost"):
         show(sentences.cost(cost))
     if disagreements := found.get("disagreements"):
-        show(f"The data disagrees with your hierarchy in {len(disagreements)} of its places:")
+        show(f"Where the data disagrees with your hierarchy ({len(disagreements)} in all):")
         for own in disagreements[:_MOST_DISAGREEMENTS]:
             show(f"  {sentences.disagreement(own)}")

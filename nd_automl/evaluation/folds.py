@@ -4,12 +4,10 @@ import numbers
 import threading
 import time
 import warnings
-from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse
 from sklearn.model_selection import check_cv
 
 from nd_automl.learners.fitting import fit_node
@@ -100,13 +98,6 @@ class FoldData:
                 rows.outputs["none"] = self.made_up.X  # they are numbers already
             self._made.setdefault(fold, (training, rows))
         return self._made[fold]
-
-    def in_first_view(self, view: str) -> tuple[Problem, np.ndarray]:
-        """The first fold's training and validation rows in a sparse view, and their numbers."""
-        (train, test), (training, rows) = self.folds[0], self[0]
-        both = np.concatenate([train[self.problem.w[train] > 0], test])
-        X = sparse.vstack([training.rows[view], rows[view]], format="csr")
-        return replace(replace(self.problem, X=None).take(both), X=X), both
 
     def prepare(self, learner: Learner, fold: int) -> float:
         """Put a fold's rows through the learner's view, and return the seconds that took."""

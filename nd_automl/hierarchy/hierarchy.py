@@ -1,7 +1,5 @@
 """A taxonomy and an order, checked against a dataset's classes."""
 
-import warnings
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -9,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from nd_automl.hierarchy import spelling
+from nd_automl.hierarchy import checks, spelling
 from nd_automl.hierarchy.taxonomy import Group, Taxonomy
 from nd_automl.tree import Constraint, NestedDichotomy, Tree, drawing, encoding
 from nd_automl.tree.dichotomy import natural
@@ -29,8 +27,8 @@ class Hierarchy:
         labels = list(labels)
         if taxonomy is not None:
             taxonomy = Taxonomy.of(taxonomy, labels)
-            _check_taxonomy(taxonomy, labels)
-        made = cls(labels, taxonomy, None if order is None else _checked_order(order, labels))
+            checks.check_taxonomy(taxonomy, labels)
+        made = cls(labels, taxonomy, None if order is None else checks.checked_order(order, labels))
         for group in made.constraint.groups if order is not None else ():
             if not made.constraint.allows_group(group):
                 raise ValueError(f"The group {made.name(group)!r} is not a run of the order.")
@@ -79,12 +77,30 @@ class Hierarchy:
     # Names
 
     @cached_property
+    def _names(self) -> list[str]:
+        """Of each of `_groups`. Namesakes, such as each department's "Other", and groups that are
+        called like a class, are told apart by what is above them, or else by a star."""
+        owners = {str(label): {1 << index} for index, label in enumerate(self.labels)}
+        for group, mask in self._groups:
+            owners.setdefault(group.name, set()).add(mask)
+        names, taken = [], {str(label): 1 << index for index, label in enumerate(self.labels)}
+        for group, mask in self._groups:
+            if (name := group.name) and len(owners[name]) > 1:
+                path = (g.name for g, own in self._groups if g.level <= group.level and own & mask)
+                name = " / ".join(filter(None, path))
+            while name and taken.setdefault(name, mask) != mask:
+                name += "*"
+            names.append(name)
+        return names
+
+    @cached_property
     def given_names(self) -> dict[int, str]:
         """By group. A family of one genus has both names."""
-        names: dict[int, dict[str, None]] = {}
-        for group, mask in self._groups:
-            if group.name:
-                names.setdefault(mask, {})[group.name] = None
+        names: dict[int, list[str]] = {}
+        for name, (_, mask) in zip(self._names, self._groups, strict=True):
+            if name:
+                above = (own for own in names.get(mask, []) if own not in name.split(" / "))
+                names[mask] = [*above, name]
         return {mask: " / ".join(own) for mask, own in names.items()}
 
     def name(self, group: int, sizes: np.ndarray | None = None) -> str:
@@ -112,27 +128,15 @@ class Hierarchy:
     def levels(self) -> dict[str, dict[str, int]]:
         """For each level that has names, its groups by name. A class in none stands for itself."""
         found: dict[str, dict[str, int]] = {}
-        for level in sorted({group.level for group, _ in self._groups if group.name}):
-            own = [(group.name, mask) for group, mask in self._groups if group.level == level]
-            rest = everything(len(self.labels)) - sum(mask for _, mask in own)
-            own += [("", 1 << index) for index in members(rest)]
-            if own[1:]:
-                assert self.taxonomy is not None
-                name = self.taxonomy.levels[level] or f"level {level + 1}"
-                found[f"{name} {level + 1}" if name in found else name] = self._apart(own, level)
-        return found
-
-    def _apart(self, groups: list[tuple[str, int]], level: int) -> dict[str, int]:
-        """Namesakes, such as each department's "Other", are told apart by what is above them."""
-        names = [name or self.name(mask) for name, mask in groups]
-        counts, found = Counter(names), {}
-        for name, (_, mask) in zip(names, groups, strict=True):
-            if counts[name] > 1:
-                above = [g.name for g, own in self._groups if g.level < level and own & mask]
-                name = " / ".join([*filter(None, above), name])
-            while name in found:
-                name += "*"
-            found[name] = mask
+        if self.taxonomy is None:
+            return found
+        for level in sorted({group.level for group in self.taxonomy.groups if group.name}):
+            named = zip(self._names, self._groups, strict=True)
+            own = {name or self.name(mask): mask for name, (g, mask) in named if g.level == level}
+            rest = everything(len(self.labels)) - sum(own.values())
+            own |= {str(self.labels[index]): 1 << index for index in members(rest)}
+            name = self.taxonomy.levels[level] or f"level {level + 1}"
+            found[f"{name} {level + 1}" if name in found else name] = own
         return found
 
     # The encoding. It goes by the labels' natural order, so that every host means the same tree.
@@ -142,7 +146,7 @@ class Hierarchy:
         return replace(self, labels=sorted(self.labels, key=natural))
 
     def code_sizes(self) -> list[int]:
-        return encoding.sizes(self._sorted.constraint)
+        return encoding.allowed_sizes(self._sorted.constraint)
 
     def encode(self, tree: NestedDichotomy) -> list[int]:
         own = self._sorted
@@ -176,48 +180,3 @@ class Hierarchy:
         taxonomy = self.taxonomy and self.taxonomy.renamed(numbers(self.taxonomy.classes))
         order = self.order and tuple(numbers(self.order).values())
         return type(self)(list(range(len(self.labels))), taxonomy, order)
-
-
-def _mismatch(what: str, names: Sequence[str], labels: list[Any]) -> tuple[list[str], list[str]]:
-    """The names that are no class, and the classes that are not named. A misspelling is refused."""
-    places = spelling.places(names, labels)
-    named = Counter(places.values())
-    if twice := [labels[index] for index, count in named.items() if count > 1]:
-        raise ValueError(f"The {what} has these classes twice: {twice[:10]}.")
-    unknown = [name for name in names if name not in places]
-    unlisted = [str(label) for index, label in enumerate(labels) if index not in named]
-    if slips := spelling.slips(unknown, unlisted):
-        shown = ", ".join(f"{name!r} for {label!r}" for name, label in slips[:10])
-        raise ValueError(
-            f"The {what} seems to misspell classes: {shown}. If those are other classes, list the "
-            "data's own too."
-        )
-    return unknown, unlisted
-
-
-def _check_taxonomy(taxonomy: Taxonomy, labels: list[Any]) -> None:
-    unknown, unlisted = _mismatch("taxonomy", taxonomy.classes, labels)
-    if len(unlisted) == len(labels):
-        raise ValueError(
-            f"The taxonomy names none of the classes. It has {unknown[:5]}, and they are "
-            f"{unlisted[:5]}. In a table, the class is the last column."
-        )
-    if unknown and unlisted:
-        warnings.warn(
-            f"The taxonomy lists {unknown[:10]}, which no row has, and leaves out {unlisted[:10]}, "
-            "which stay outside its groups.",
-            stacklevel=5,
-        )
-
-
-def _checked_order(order: Any, labels: list[Any]) -> tuple[str, ...]:
-    if isinstance(order, str | set | frozenset | Mapping) or not hasattr(order, "__len__"):
-        raise ValueError(f"order must be a list of the classes, lowest first; got {order!r}.")
-    names = tuple(map(str, order))
-    if twice := [name for name, count in Counter(names).items() if count > 1]:
-        raise ValueError(f"The order has these classes twice: {twice[:10]}.")
-    unknown, unlisted = _mismatch("order", names, labels)
-    if unlisted:
-        others = f" It has {unknown[:10]}, which no row has." if unknown else ""
-        raise ValueError(f"The order must have every class, but lacks {unlisted[:10]}.{others}")
-    return names

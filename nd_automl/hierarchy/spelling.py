@@ -1,7 +1,9 @@
 """Match the names in a user's taxonomy, order or costs to the classes."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from itertools import takewhile
 from typing import Any
 
 _SHORTEST = 3  # letters; shorter names are all one slip apart
@@ -24,16 +26,31 @@ def slips(unknown: Iterable[str], unlisted: Iterable[str]) -> list[tuple[str, st
 
     Another number is no slip: A01 and A02 are two codes.
     """
-    near = {key: label for label in unlisted for key in _keys(label)}
-    pairs = ((name, near.get(key)) for name in unknown for key in _keys(name))
-    return list(dict.fromkeys((a, b) for a, b in pairs if b and not _is_another_code(a, b)))
+    near = defaultdict(list)
+    for label in unlisted:
+        for key in _keys(label):
+            near[key].append(label)
+    pairs = dict.fromkeys((a, b) for a in unknown for key in _keys(a) for b in near.get(key, ()))
+    return [(a, b) for a, b in pairs if _is_one_edit(a, b) and not _is_another_code(a, b)]
+
+
+def plain(name: str) -> str:
+    return re.sub(r"[\s_]+|(?<!\d)0+(?=\d)", "", name.casefold())
 
 
 def _keys(name: str) -> list[str]:
-    """Two names that share one are a letter changed, added, dropped or swapped apart."""
-    plain = re.sub(r"[\s_]+|(?<!\d)0+(?=\d)", "", name.casefold())
-    gaps = range(len(plain) if len(plain) >= _SHORTEST else 0)
-    return [plain, *(plain[:i] + plain[i + 1 :] for i in gaps)]
+    """Names that are one edit apart share one, so not all pairs need be compared."""
+    text = plain(name)
+    return [text, *(text[:i] + text[i + 1 :] for i in range(len(text)) if len(text) >= _SHORTEST)]
+
+
+def _is_one_edit(a: str, b: str) -> bool:
+    """A letter changed, added or dropped, or two neighbours swapped."""
+    a, b = plain(a), plain(b)
+    for _ in range(2):  # from both ends
+        same = len([*takewhile(bool, map(str.__eq__, a, b))])
+        a, b = a[same:][::-1], b[same:][::-1]
+    return max(len(a), len(b)) <= 1 or (len(a) == 2 and a == b[::-1])
 
 
 def _is_another_code(a: str, b: str) -> bool:

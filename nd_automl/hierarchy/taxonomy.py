@@ -11,7 +11,6 @@ from typing import Any, NamedTuple, Self
 import pandas as pd
 
 from nd_automl.hierarchy.spelling import places
-from nd_automl.tables import Options
 from nd_automl.tables.sources import read_rows, read_text
 from nd_automl.tree import NestedDichotomy, newick
 
@@ -43,7 +42,8 @@ class Taxonomy:
         if isinstance(given, str | os.PathLike):
             return cls.of(_read(Path(given), labels), labels)
         if isinstance(given, pd.DataFrame):
-            return cls._of_lineages(_in_frame(given), [*map(str, given.columns[:-1])])
+            frame = given.iloc[:, 1:] if _has_row_numbers(given) else given
+            return cls._of_lineages(_in_frame(frame), [*map(str, frame.columns[:-1])])
         if isinstance(given, Mapping | list | tuple):
             return cls._of_lineages(_in_mapping(given, ()))
         raise ValueError(
@@ -55,15 +55,24 @@ class Taxonomy:
     def _of_lineages(cls, found: Iterable[tuple[str, Lineage]], levels: Sequence[str] = ()) -> Self:
         lineages: dict[str, Lineage] = {}
         for name, lineage in found:
+            while lineage[-1:] == ("",):
+                lineage = lineage[:-1]
             if lineages.setdefault(name, lineage) != lineage:
                 first, second = map(_shown, (lineages[name], lineage))
                 raise ValueError(
-                    f"The taxonomy has the class {name!r} under two parents: {first} and {second}."
+                    f"The taxonomy has the class {name!r} under two parents: {first} and {second}. "
+                    "Groups come first, and their classes last."
                 )
         under: dict[Lineage, list[str]] = defaultdict(list)
         for name, lineage in lineages.items():
             for level in (level for level, step in enumerate(lineage) if step != ""):
                 under[lineage[: level + 1]].append(name)
+        spellings: dict[Lineage, Lineage] = {}
+        for path in under:
+            if (other := spellings.setdefault((*path[:-1], _folded(path[-1])), path)) != path:
+                raise ValueError(
+                    f"The taxonomy spells a group both {_shown(other)} and {_shown(path)}."
+                )
         groups = (
             Group(len(path) - 1, path[-1] if isinstance(path[-1], str) else "", tuple(classes))
             for path, classes in under.items()
@@ -97,6 +106,10 @@ def _is_newick(text: str) -> bool:
     return text.lstrip().startswith(("(", "["))
 
 
+def _folded(step: str | int) -> str | int:
+    return " ".join(step.casefold().split()) if isinstance(step, str) else step
+
+
 def _shown(lineage: Lineage) -> str:
     steps = (step if isinstance(step, str) else f"group {step + 1}" for step in lineage)
     return repr(" / ".join(filter(None, steps)) or "the root")
@@ -109,8 +122,10 @@ def _read(path: Path, labels: Sequence[Any]) -> Any:
         return json.loads(read_text(path), object_pairs_hook=_Pairs)
     if path.suffix.lower() in _NEWICK_FILES:
         return Taxonomy._of_lineages(_in_newick(read_text(path)))
-    rows = read_rows(path, Options())
-    if places(rows.iloc[0, -1:], labels):
+    rows = read_rows(path)
+    first, *_ = cells = rows.iloc[0]
+    recurs = first and first in set(rows.iloc[1:, 0])
+    if recurs or places([cell for cell in cells if cell][-1:], labels):
         return rows.set_axis([f"level {j + 1}" for j in range(rows.shape[1])], axis=1)
     return rows.iloc[1:].set_axis(rows.iloc[0], axis=1)
 
@@ -129,12 +144,23 @@ def _in_frame(frame: pd.DataFrame) -> Iterator[tuple[str, Lineage]]:
             "A taxonomy's table needs a column for each level, coarsest first, and then one for "
             f"the class. This has only {[*frame.columns]}."
         )
-    for row in frame.itertuples(index=False):
-        *lineage, name = ("" if pd.isna(cell) else str(cell) for cell in row)
-        if name:
-            yield name, tuple(lineage)
-        elif any(lineage):
-            raise ValueError(f"The taxonomy's row {_shown(tuple(lineage))} has no class.")
+    rows = [["" if pd.isna(cell) else str(cell) for cell in row] for row in frame.to_numpy(object)]
+    # Merged cells, and outlines, name each group once and leave the cells below it empty.
+    tops = [row[0] for row in rows if row[0]]
+    is_outline = len(tops) == len(set(tops))
+    above: list[str] = []
+    for row in filter(any, rows):
+        filled = [j for j, cell in enumerate(row) if cell]
+        above = [*above, *[""] * len(row)][: filled[0]] if is_outline else row[: filled[0]]
+        above += row[filled[0] : filled[-1] + 1]
+        yield above[-1], tuple(above[:-1])  # a short path ends in its class too
+
+
+def _has_row_numbers(frame: pd.DataFrame) -> bool:
+    """As pandas and R write them, under no name."""
+    return (
+        frame.shape[1] > 2 and frame.columns[0] in ("", "Unnamed: 0") and frame.iloc[:, 0].is_unique
+    )
 
 
 def _in_mapping(node: Any, lineage: Lineage) -> Iterator[tuple[str, Lineage]]:

@@ -9,9 +9,11 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from nd_automl.columns import kinds, values
 from nd_automl.tree.splits import Split, group_of, sides
 
 T = TypeVar("T")
+_CELLS_PER_LETTER = 0.5  # what text costs beside numbers
 
 
 class Part(Protocol):
@@ -95,6 +97,15 @@ class Problem:
         """The weight of each class."""
         return np.bincount(self.y, self.w, self.n_classes)
 
+    @cached_property
+    def width(self) -> float:
+        """The cells that a row fills."""
+        n = len(self.y)
+        width = self.X.nnz / n if sparse.issparse(self.X) else np.shape(self.X[:1])[-1]
+        for j in kinds.positions(self.kinds, kinds.TEXT):
+            width += _CELLS_PER_LETTER * values.mean_length(values.column_at(self.X, j))
+        return width
+
     def take(self, rows: np.ndarray) -> Self:
         if len(rows) == len(self.y) and np.array_equal(rows, np.arange(len(rows))):
             return replace(self)
@@ -106,10 +117,10 @@ class Problem:
         signs = sides(split, self.n_classes)[self.y]
         return replace(self, y=(signs > 0).astype(int), n_classes=2).take(np.flatnonzero(signs))
 
-    def class_sums(self, values: Any) -> Any:
-        """For each class, the weighted sum of its rows of `values`."""
+    def class_sums(self, matrix: Any) -> Any:
+        """For each class, the weighted sum of its rows of `matrix`."""
         n = len(self.y)
-        return sparse.csr_matrix((self.w, (self.y, np.arange(n))), (self.n_classes, n)) @ values
+        return sparse.csr_matrix((self.w, (self.y, np.arange(n))), (self.n_classes, n)) @ matrix
 
     def class_means(self, dense: bool = True) -> Any:
         n = len(self.y)

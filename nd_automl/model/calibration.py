@@ -6,15 +6,16 @@ at or above a threshold, which rows that did not fit the model choose: split con
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 
 from nd_automl.tree import Tree
-from nd_automl.tree.splits import walk
+from nd_automl.tree.splits import leaf_order, walk
 
 _KEPT_CELLS = 1_000_000  # probabilities that are stored, and that are worked on at a time
+_NEGLIGIBLE = 1e-15  # beside a probability of 1, less is lost to rounding
 _UNSEEN = -1  # the class of a row whose label the model lacks
 
 
@@ -25,19 +26,24 @@ class Calibration:
     levels: np.ndarray  # at which each row's own class enters a set of any shape
     log_proba: np.ndarray  # of some of the rows, for sets of few subtrees
     y: np.ndarray  # of those
-    # A tree that was built with a row in view suits it better than it does a new row. So rows may
-    # bring trees that were built without them, each as `_runs`, and their places among these.
-    trees: list[np.ndarray] = field(default_factory=list)
-    places: np.ndarray | None = None
+    # A tree that was built with a row in view suits it better than it does a new row. So each
+    # fold of the rows may have the `_runs` of a tree that was built without it.
+    folds: np.ndarray
+    fold_runs: list[np.ndarray]
 
     @classmethod
     def of(
-        cls, proba: np.ndarray, y: np.ndarray, trees: Sequence[Tree] = (), places: Any = None
+        cls,
+        tree: Tree,
+        proba: np.ndarray,
+        y: np.ndarray,
+        folds: Any = 0,
+        trees: Sequence[Tree] = (),
     ) -> Self:
+        proba, folds = _untied(tree, proba), np.broadcast_to(folds if trees else 0, len(y))
         levels = np.where(y == _UNSEEN, -np.inf, _levels(proba)[y, np.arange(len(y))])
         kept = np.random.default_rng(0).permutation(len(y))[: _KEPT_CELLS // len(proba)]
-        own = [*map(_runs, trees)], places[kept] if trees else None
-        return cls(levels, _stored(proba[:, kept]), y[kept], *own)
+        return cls(levels, _stored(proba[:, kept]), y[kept], folds[kept], [*map(_runs, trees)])
 
     def known_rows(self) -> tuple[np.ndarray, np.ndarray]:
         known = self.y != _UNSEEN
@@ -48,17 +54,16 @@ class Calibration:
     ) -> np.ndarray:
         """Whether each class is in each row's set."""
         if not 0 < coverage < 1:
-            raise ValueError(f"coverage must be between 0 and 1, got {coverage}.")
+            raise ValueError(f"coverage must be above 0 and below 1, got {coverage}.")
         if max_groups is not None and not (max_groups >= 1 and max_groups % 1 == 0):
             raise ValueError(f"max_groups must be a whole number from 1, got {max_groups}.")
+        proba = _untied(tree, proba)
         if max_groups is None or max_groups >= len(proba):
             return _levels(proba) >= _threshold(self.levels, coverage)
 
         runs = _runs(tree)
-        levels = [
-            self._own_levels(own, max_groups, self.places == i) for i, own in enumerate(self.trees)
-        ]
-        levels = levels or [self._own_levels(runs, max_groups, ...)]
+        folds = enumerate(self.fold_runs or [runs])
+        levels = [self._own_levels(own, max_groups, self.folds == fold) for fold, own in folds]
         least = _threshold(np.hstack(levels), coverage)
 
         def is_open(found: np.ndarray) -> np.ndarray:
@@ -67,7 +72,7 @@ class Calibration:
         batches = np.array_split(_stored(proba), 1 + proba.size // _KEPT_CELLS, axis=1)
         return np.hstack([_grown(runs, some, max_groups, is_open) >= least for some in batches])
 
-    def _own_levels(self, runs: np.ndarray, most: int, rows: Any) -> np.ndarray:
+    def _own_levels(self, runs: np.ndarray, most: int, rows: np.ndarray) -> np.ndarray:
         own = (y := self.y[rows]), np.arange(len(y))
         found = _grown(runs, self.log_proba[:, rows], most, lambda found: found[own] < 0)
         return np.where(y == _UNSEEN, -np.inf, found[own])
@@ -79,6 +84,13 @@ def _threshold(levels: np.ndarray, coverage: float) -> float:
     return float(np.sort(levels)[min(m, len(levels)) - 1]) if m else -np.inf
 
 
+def _untied(tree: Tree, proba: np.ndarray) -> np.ndarray:
+    """Classes of no probability would all enter at once. Those near the likeliest go first."""
+    places = np.argsort(leaf_order(tree)).astype(float)
+    floor = np.square(places[:, None] - places[proba.argmax(axis=0)])
+    return np.maximum(proba, np.divide(_NEGLIGIBLE, floor + 1, out=floor), out=floor)
+
+
 def _levels(proba: np.ndarray) -> np.ndarray:
     """By probability, which gives the smallest sets (Sadinle et al., 2019). None is empty."""
     levels = proba.astype(float)
@@ -88,7 +100,7 @@ def _levels(proba: np.ndarray) -> np.ndarray:
 
 def _stored(proba: np.ndarray) -> np.ndarray:
     """New rows are rounded like the stored ones, or the two would not be exchangeable."""
-    return np.log(proba.clip(1e-30)).astype(np.float16)
+    return np.log(proba).astype(np.float16)
 
 
 def _runs(tree: Tree) -> np.ndarray:

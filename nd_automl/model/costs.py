@@ -1,4 +1,4 @@
-"""A user's table of costs, checked against the classes."""
+"""The decision of least expected cost, by a user's table of costs."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -9,7 +9,13 @@ import pandas as pd
 from nd_automl.hierarchy import spelling
 
 
-def checked_costs(costs: Any, classes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def cheapest(proba: np.ndarray, costs: Any, classes: np.ndarray) -> np.ndarray:
+    """From probabilities of shape (rows, classes)."""
+    matrix, decisions = _checked(costs, classes)
+    return decisions[(proba @ matrix).argmin(axis=1)]
+
+
+def _checked(costs: Any, classes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The costs, of shape (classes, decisions), and the decisions."""
     labels: Sequence[Any] = classes.tolist()
     if not isinstance(costs, pd.DataFrame):
@@ -35,7 +41,7 @@ def checked_costs(costs: Any, classes: np.ndarray) -> tuple[np.ndarray, np.ndarr
     for i, j in np.argwhere(~np.isfinite(matrix))[:1]:
         raise ValueError(
             f"The cost of deciding {own.columns[j]!r} for {labels[i]!r} must be a finite number, "
-            f"got {own.iloc[i, j]!r}."
+            f"got {str(own.iloc[i, j])!r}."
         )
     # A decision that is a class comes back in the class's own type.
     known = spelling.places(own.columns, labels)

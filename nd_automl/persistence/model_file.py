@@ -193,7 +193,7 @@ def _restore(saved: dict[str, Any]) -> Any:
     state = dict(saved["state"])
     if isinstance(model, AutoNDClassifier):
         model._adopt(_restore(state.pop("best")))
-        state = model.hierarchy_.options | {"constraint_cost_": None} | state
+        state = model.hierarchy_.options | {"constraint_cost_": None, "spared_rows_": ()} | state
     elif not isinstance(model, ECOCClassifier):
         labels, stored = json.loads(state.get("hierarchy_", "[[], {}]"))  # format 1 had none
         state["hierarchy_"] = Hierarchy.from_json(state.get("leaves_", labels), stored)

@@ -36,7 +36,7 @@ def test_scores(proba: np.ndarray, labels: list[Any], y: Any, tilt: Any = 1) -> 
 
 
 def on_test_rows(model: Any, X: Any, y: Any, flat: Any = None) -> dict[str, Any]:
-    found = of_proba(model, model._leaf_proba(X), y)
+    found = of_proba(model, model.prediction(X).proba, y)
     if flat is not None:
         name = flat.recipe_.nodes[0].family if hasattr(flat, "recipe_") else type(flat).__name__
         found["flat"] = of_flat(flat.predict_proba(X), flat.classes_, y, name)
@@ -59,10 +59,9 @@ def of_proba(model: Any, proba: np.ndarray, y: Any) -> dict[str, Any]:
     known = codes >= 0
     if not known.any():
         raise ValueError(f"No test label is one of the model's classes, {labels[:10]}.")
-    tilt = inference.tilt(model.leaf_weights_, model.recipe_.prior_power)
-    test = test_scores(proba, labels, y, tilt) | {"rows": len(codes)}
-    proba, codes = proba[:, known], codes[known]
-    guesses = (proba * tilt).argmax(axis=0)
+    found = model.prediction_from(proba[:, known])
+    test = test_scores(proba, labels, y, found.tilt) | {"rows": len(codes)}
+    proba, codes, guesses = found.proba, codes[known], found.leaves()
     if (grades := model.hierarchy_.grades) is not None:
         test["grade_distance"] = float(np.mean(abs(grades[guesses] - grades[codes])))
     pairs, counts = np.unique([codes, guesses], axis=1, return_counts=True)
@@ -86,12 +85,12 @@ def _levels(
     hierarchy: Hierarchy, guesses: np.ndarray, y: np.ndarray, n_rows: int
 ) -> list[dict[str, Any]]:
     """How often the predicted class is in the true one's group. `n_rows` has unseen labels too."""
-    found = []
+    found: list[dict[str, Any]] = []
     for level, groups in hierarchy.levels.items():
         home = _homes(list(groups.values()))
         accuracy = float(np.sum(home[guesses] == home[y]) / n_rows)
         found.append({"level": level, "groups": len(groups), "accuracy": accuracy})
-    return found
+    return [own for own in found if own["groups"] > 1]
 
 
 def _homes(groups: list[int]) -> np.ndarray:
@@ -105,7 +104,7 @@ def _homes(groups: list[int]) -> np.ndarray:
 def _sets(
     model: Any, proba: np.ndarray, y: np.ndarray, n_rows: int, coverage: float
 ) -> dict[str, float]:
-    sets = model._sets(proba, coverage, None)
+    sets = model.calibration_.sets(model.recipe_.tree, proba, coverage)
     return {
         "wanted": coverage,
         "coverage": float(sets[y, np.arange(len(y))].sum() / n_rows),

@@ -8,6 +8,7 @@ from nd_automl.learners.specs import Source
 from nd_automl.model import Recipe
 from nd_automl.search.main_study import MainStudy, Result
 from nd_automl.search.node_studies import Judge
+from nd_automl.search.runner import succeed
 from nd_automl.space import bridge
 from nd_automl.space.configuration import WARD
 from nd_automl.stacking import nodes, pools, scores
@@ -39,7 +40,7 @@ class Assemblies:
         most = max(3, int(cells) // (len(self.oof.y) * len(main.labels)))
         members = self._refittable(results)[:most]
         self.pool = pools.pool(self.oof, {result.tempered: result.loss for result in members})
-        return Recipe.shared(self._usual_tree(), self.pool) if results[1:] else None
+        return Recipe.shared(self._default_tree(), self.pool) if results[1:] else None
 
     def select(self, tune: Tune) -> Recipe:
         best = self.main.best()[0]
@@ -95,21 +96,21 @@ class Assemblies:
             sources = [*dict.fromkeys([self.pool, *sources, *(own for own, _ in heaviest)])]
         return nodes.blend(self.oof, tree, sources[0], sources[1:])
 
-    def _usual_tree(self) -> Tree:
+    def _default_tree(self) -> Tree:
         if bridge.offers(self.main.brief.space, "structure", WARD, {"scope": "flat"}):
-            return self.main.trees.usual
+            return self.main.trees.default.tree
         return self.main.best()[0].recipe.tree
 
     def _on_best_tree(self, assemble: Callable[[Tree], Recipe]) -> Recipe:
         """On the default tree, which another seed would give too, unless that of the best binary
         trial does clearly better, or that trial alone would win."""
-        usual, rivals = self._usual_tree(), self.main.best(flat=False)[:1]
-        if not rivals or (tree := rivals[0].recipe.tree) == usual:
-            return assemble(usual)
+        default, rivals = self._default_tree(), self.main.best(flat=False)[:1]
+        if not rivals or (tree := rivals[0].recipe.tree) == default:
+            return assemble(default)
         other = assemble(tree)
-        if not self._binary_on(usual) and not self.main.best(flat=True):
+        if not self._binary_on(default) and not self.main.best(flat=True):
             return other
-        gain, error = scores.gain(self.oof, other, own := assemble(usual))
+        gain, error = scores.gain(self.oof, other, own := assemble(default))
         is_beaten = scores.log_loss(self.oof, own) > rivals[0].loss
         return other if is_beaten or gain > _CLEARLY_BETTER * error else own
 
@@ -121,8 +122,4 @@ class Assemblies:
             if main.sizer.seconds(result.learner, lacking) <= max(0, main.budget.left() / 4):
                 fits = dict.fromkeys(tree, result.learner)
                 begun[result.learner] = main.evaluator.begin(dict(fits), self.oof.folds)
-        return [
-            learner
-            for learner, batches in begun.items()
-            if not any(isinstance(v, Exception) for b in batches for v in b.result().values())
-        ]
+        return [learner for learner, batches in begun.items() if succeed(batches)]

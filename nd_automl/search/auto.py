@@ -58,7 +58,7 @@ class AutoNDClassifier(TreeClassifier):
     tree_ : the `NestedDichotomy`.
     constraint_cost_ : with a taxonomy or an order, the validation log-loss of one `learner` at the
         nodes of a `constrained` and of a `free` tree, the `standard_error` of their difference,
-        and whether that `applies` to the best model. None if there was no time to measure it.
+        and whether that `applies` to the best model. None if it was stopped or out of time.
     study_ : a copy of the main study, in memory.
     node_studies_ : copies of the nodes' studies that this fit ran.
     spared_rows_ : of a large table, the few rows that calibrate `predict_set` and fit nothing.

@@ -68,7 +68,7 @@ class Budgeted(Evaluation):
     def sized(self, candidate: Candidate, share: float = 1.0) -> Learner:
         splits = candidate.structure if isinstance(candidate.structure, tuple) else None
         seconds = share * self.allowance()
-        return self.sizer.within(candidate.learner, splits or self.trees.usual, seconds)
+        return self.sizer.within(candidate.learner, splits or self.trees.default.tree, seconds)
 
     def affords(self, chosen: Configuration, share: float) -> bool:
         """With less than the whole allowance, it must fit uncut."""

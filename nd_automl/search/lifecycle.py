@@ -29,6 +29,7 @@ from nd_automl.policy.brief import Brief
 from nd_automl.policy.pruner import FoldPruner
 from nd_automl.policy.sampler import TreeSampler
 from nd_automl.search import steering
+from nd_automl.search.default_tree import DefaultTree
 from nd_automl.search.main_study import MainStudy
 from nd_automl.search.plan import MODES, Plan
 from nd_automl.search.progress import Progress
@@ -40,6 +41,7 @@ from nd_automl.studies.sitting import Sitting
 from nd_automl.studies.storage import quiet_optuna
 
 _SEARCH_SHARE = 0.04  # of the budget, for each `TreeSearch`
+_SUPPORT_SHARE = 0.016  # of a budget of up to two minutes
 _SLACK_ROWS = 3  # the errors by which a trial may fall behind on one fold, beyond the margin
 
 
@@ -81,15 +83,18 @@ class Search:
     def _plan(self, refit_rows: list[int], test_rows: int) -> Plan:
         options, budget, mode = self.options, self.budget, self.options.node_learners
         sitting = self.sitting
-        sample, folds = sitting.validation()
+        problem, folds, rows, self.spared = sitting.validation()
         warn_of_rare_classes(self.dataset, 5 if options.cv is None else len(folds))
-        evaluator = Evaluator(sample.problem, folds, sitting.scorer, options.n_jobs)
+        evaluator = Evaluator(problem, folds, sitting.scorer, options.n_jobs)
         evaluator.workers.start()
         sizer = Sizer(evaluator, budget)
-        trees = Trees(evaluator, self.dataset.hierarchy, min(_SEARCH_SHARE * budget.scale, 5))
+        seconds = min(_SEARCH_SHARE * budget.scale, 5)
+        default = DefaultTree(self.dataset, _SUPPORT_SHARE * min(budget.scale, 120), self.spared)
+        trees = Trees(evaluator, default, seconds)
         main = MainStudy(trees, sizer, self.study)
+        self._held = [rows[held] for _, held in folds]
         main.brief = brief = Brief.of(
-            sitting.space, trees.hierarchy, sizer.planned, trees.usual, anchor=trees.usual,
+            sitting.space, trees.hierarchy, sizer.planned, default.tree, anchor=default.tree,
             seconds=budget.scale, affords=main.affords, most_trials=budget.most_trials,
         )  # fmt: skip
         brief.pools = mode in ("blend", "flat") and "flat" in brief.scopes
@@ -106,7 +111,6 @@ class Search:
             study.load(sampler, NopPruner(), salt=zlib.crc32(name.encode()) // 2)
             return study
 
-        self.spared = sitting.spared()
         refit = Refit(sizer, refit_rows, test_rows + len(self.spared))
         return Plan(main, refit, mode, open_study)
 
@@ -126,7 +130,7 @@ class Search:
     @cached_property
     def calibration(self) -> Calibration:
         with clock.one_thread():
-            return self.plan.main.calibration(self.best())
+            return self.plan.main.calibration(self.best(), self._held)
 
     def constraint_cost(self) -> dict[str, Any] | None:
         """With whether it bears on the best model: a multi-class one is the same on any tree."""
@@ -165,20 +169,19 @@ class Search:
         """
         refit, best, is_best = self.plan.refit, self.study.completed()[0], recipe == self.best()
         calibration = self.calibration if is_best and not len(spared) else None
-        n_rows, seconds = refit.rows[0] - len(spared), refit.next_seconds(self.best())
-        kept = np.delete(np.arange(n_rows + len(spared)), spared)
+        n_given, seconds = refit.rows[0], refit.next_seconds(self.best())
+        n_rows = len(kept := np.delete(np.arange(n_given), spared))
         if (fewer := refit.rows_to_encode(recipe, n_rows, seconds)) < n_rows:
-            kept = kept[
-                subsample(pd.factorize(np.ravel(rows.y)[kept])[0], fewer, self.sitting.seed)
-            ]
+            codes = pd.factorize(np.ravel(rows.y)[kept])[0]
+            kept = kept[subsample(codes, fewer, self.sitting.seed)]
             warnings.warn(
                 f"There is time to encode only {len(kept):,} of the {n_rows:,} rows, so the model "
                 "is fitted on those. A larger time budget would use more.",
                 stacklevel=3,
             )
         model = self.build(refit.sized(recipe, len(kept), seconds))
-        model._fit(*(rows if len(kept) == len(np.ravel(rows.y)) else rows.take(kept)))
-        model.support_ = self.plan.main.trees.support.of(recipe.tree)
+        model._fit(*(rows if len(kept) == n_given else rows.take(kept)))
+        model.support_ = self.plan.main.trees.default.support.of(recipe.tree)
         if is_best:
             model.node_scores_ = best.user_attrs.get("node_scores", [])
             model.calibration_ = calibration

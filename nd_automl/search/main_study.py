@@ -140,16 +140,17 @@ class MainStudy(Budgeted):
                     loss = scores.log_loss(self.oof, recipe)
                     self._keep(Result(trial.params, learner, recipe, loss))
 
-    def calibration(self, recipe: Recipe) -> Calibration:
+    def calibration(self, recipe: Recipe, held: list[np.ndarray]) -> Calibration:
         """From the best trial's answers. One of an earlier sitting is fitted again for them, on
-        as many folds as there is time for."""
+        as many folds as there is time for. `held` numbers each fold's rows in the dataset."""
         probas = self._answers.get(recipe, [])
         until = self.budget.elapsed + _RECALIBRATING * self.budget.scale
         for fold in self.oof.folds[len(probas) :]:
             if not probas or self.budget.seconds is None or self.budget.elapsed < until:
                 probas.append(self.evaluator.proba(recipe, fold))
-        trees = self.trees.of_folds(len(probas)) if recipe.tree == self.trees.usual else []
-        return self.oof.calibration(probas, trees)
+        default = self.trees.default
+        trees = default.without(held[: len(probas)]) if recipe.tree == default.tree else []
+        return self.oof.calibration(recipe.tree, probas, trees)
 
     def _keep(self, result: Result) -> None:
         self.results.append(result)

@@ -23,6 +23,7 @@ from nd_automl.policy.brief import Brief
 from nd_automl.policy.history import COST
 from nd_automl.policy.sampler import Exhausted
 from nd_automl.search.candidate import Candidate, suggest
+from nd_automl.search.default_tree import DefaultTree
 from nd_automl.search.runner import Runner
 from nd_automl.search.trees import Trees
 from nd_automl.search.trial import Evaluation
@@ -33,6 +34,7 @@ from nd_automl.tree import Tree
 PREDICT_MS = "predict_ms"
 _FAILURES_BEFORE_GIVING_UP = 25
 _SEARCH_SECONDS = 5.0  # for each `TreeSearch`
+_SUPPORT_SECONDS = 2.0
 _TIMED_ROWS = 9
 
 
@@ -103,7 +105,9 @@ class NDObjective(Evaluation):
         # The evaluator keeps the validation rows themselves only for a scorer that may read them.
         scorer = min(filter(None, self._scorers), key=lambda scorer: scorer.is_own)
         evaluator = Evaluator(self.dataset.problem, self.folds, scorer, n_jobs, cache_bytes)
-        super().__init__(Trees(evaluator, self.dataset.hierarchy, _SEARCH_SECONDS))
+        super().__init__(
+            Trees(evaluator, DefaultTree(self.dataset, _SUPPORT_SECONDS), _SEARCH_SECONDS)
+        )
         self.reports = len(wanted) == 1
         self._space = load_space(space)
         metric = ", ".join(own.name if own else PREDICT_MS for own in self._scorers)
@@ -115,7 +119,9 @@ class NDObjective(Evaluation):
 
     @cached_property
     def brief(self) -> Brief:
-        return Brief.of(self._space, self.dataset.hierarchy, self.trees.costs, self.trees.usual)
+        return Brief.of(
+            self._space, self.dataset.hierarchy, self.trees.costs, self.trees.default.tree
+        )
 
     def __call__(self, trial: optuna.Trial) -> Any:
         if isinstance(trial, optuna.Trial):
@@ -147,9 +153,8 @@ class NDObjective(Evaluation):
     def build(self, trial: Any) -> NestedDichotomyClassifier:
         """The unfitted model that a trial scored. Fit it with the weights and groups given here."""
         if "recipe" not in trial.user_attrs:
-            raise ValueError(
-                f"Trial {trial.number} was not scored: {trial.user_attrs.get('error')}"
-            )
+            why = trial.user_attrs.get("error", "it was pruned, or has not finished.")
+            raise ValueError(f"Trial {trial.number} was not scored: {why}")
         return self.classifier(Recipe.from_json(trial.user_attrs["recipe"]))
 
     def classifier(self, recipe: Recipe) -> NestedDichotomyClassifier:

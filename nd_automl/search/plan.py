@@ -34,7 +34,7 @@ class Plan:
         self.pools += ["nested blend"] * (brief.pools and "nested" in brief.scopes)
         self.per_node = [mode] * (mode in ASSEMBLIES)
         self.until = MODES["select" if self.per_node and not self.pools else mode]
-        self.until -= steering.SHARE * (main.trees.free != main.trees.usual)
+        self.until -= steering.SHARE * (main.trees.default.free != main.trees.default.tree)
         # Trials are held back for the assemblies; of very few trials, for the last ones.
         self.due = (self.pools + self.per_node)[::-1][: self.budget.most_trials // 3]
         self._before = len(self.study.finished)

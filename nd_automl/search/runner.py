@@ -34,6 +34,10 @@ def raise_failures(batches: Iterable[Batch]) -> None:
                 raise value
 
 
+def succeed(batches: Iterable[Batch]) -> bool:
+    return not any(isinstance(own, Exception) for b in batches for own in b.result().values())
+
+
 class Job:
     """A trial in flight."""
 

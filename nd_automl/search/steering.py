@@ -1,11 +1,11 @@
 """What a taxonomy or an order costs: one learner on the default tree, with it and without."""
 
-import contextlib
+import math
 from typing import Any
 
 from nd_automl.learners import clock
 from nd_automl.search.main_study import MainStudy
-from nd_automl.search.runner import raise_failures
+from nd_automl.search.runner import succeed
 from nd_automl.stacking import nodes, scores
 
 COST = "nd_automl constraint cost"  # a study attribute
@@ -18,15 +18,18 @@ def constraint_cost(main: MainStudy) -> dict[str, Any] | None:
     Where the two trees are the same, no learner is needed.
     """
     oof, seconds = main.oof, SHARE * main.budget.scale
-    trees = main.trees.usual, main.trees.free
+    trees = main.trees.default.tree, main.trees.default.free
     if trees[0] == trees[1]:
         return _cost(None, main.best()[0].loss, 0.0, 0.0)
     splits = list(dict.fromkeys([*trees[0], *trees[1]]))
-    for learner in dict.fromkeys(result.learner.at_nodes for result in main.best()):
-        if main.sizer.seconds(learner, splits) > seconds:
-            continue
-        with contextlib.suppress(Exception), clock.limit(main.budget.limit(2 * seconds)):
-            raise_failures(main.evaluator.begin(dict.fromkeys(splits, learner), oof.folds))
+    learners = [result.learner.at_nodes for result in main.best()]
+    costs = {learner: main.sizer.seconds(learner, splits) for learner in learners}
+    quickest = min(costs, key=costs.__getitem__)
+    best = next((learner for learner in learners if costs[learner] < 0.7 * seconds), quickest)
+    for learner in dict.fromkeys([best, quickest]):  # the budget's grace covers the second
+        with clock.limit(seconds if main.budget.seconds else math.inf):
+            batches = main.evaluator.begin(dict.fromkeys(splits, learner), oof.folds)
+        if succeed(batches):
             given, free = (nodes.calibrated(oof, tree, learner) for tree in trees)
             return _cost(learner.name, scores.log_loss(oof, given), *scores.gain(oof, free, given))
     return None

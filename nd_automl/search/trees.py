@@ -4,7 +4,6 @@ import threading
 from collections.abc import Generator
 from concurrent.futures import Future
 from dataclasses import replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,24 +11,19 @@ from sklearn import clone
 
 from nd_automl.budget.costs import Costs
 from nd_automl.evaluation import Evaluator
-from nd_automl.evaluation.centroids import Centroids, view_of
 from nd_automl.evaluation.folds import FoldData
-from nd_automl.evaluation.support import Support
 from nd_automl.heuristics import Confusion, Heuristic, Task, TreeSearch, Ward
 from nd_automl.heuristics.confusion import confusion_tree
-from nd_automl.hierarchy import Hierarchy
-from nd_automl.learners import Learner, clock
+from nd_automl.learners import Learner
 from nd_automl.learners.catalogue import kind_of
-from nd_automl.learners.training import Problem
-from nd_automl.learners.views.scaling import seen
 from nd_automl.search.candidate import Candidate
+from nd_automl.search.default_tree import DefaultTree
 from nd_automl.search.runner import Wait, raise_failures
 from nd_automl.tree import Constraint, Tree
 
 STAND_IN = Learner("lda")  # for a learner whose own nodes are too dear to choose a tree with
 _ROWS_PER_NODE = 0.4  # the share of all rows in a node that the tree search tries
 _MOST_FITS = 3000
-_SUPPORT_SHARE = 0.4  # of a tree search's time
 
 
 def _grow(data: FoldData, task: tuple[Heuristic, Learner, int, Constraint]) -> Tree:
@@ -39,10 +33,10 @@ def _grow(data: FoldData, task: tuple[Heuristic, Learner, int, Constraint]) -> T
 
 
 class Trees:
-    def __init__(self, evaluator: Evaluator, hierarchy: Hierarchy, seconds: float) -> None:
+    def __init__(self, evaluator: Evaluator, default: DefaultTree, seconds: float) -> None:
         """`TreeSearch` gets as many fits as are expected to take `seconds`."""
         self.evaluator = evaluator
-        self.hierarchy = hierarchy
+        self.default, self.hierarchy = default, default.hierarchy
         self.costs = Costs(evaluator)
         self.seconds = seconds
         self._grown: dict[Any, Future[list[Any]]] = {}
@@ -51,53 +45,13 @@ class Trees:
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_grown": {}, "_locks": {}}
 
-    def _rows(self) -> tuple[Problem, np.ndarray]:
-        """In the view that centroids take, and their numbers."""
-        data = self.evaluator.workers.state
-        if self.costs.layout.is_mixed:  # texts are dear to encode again
-            return data.in_first_view(view_of(data[0][0]))
-        return seen(data.whole, view_of(data.whole)), np.flatnonzero(data.problem.w)
-
-    @cached_property
-    def centroids(self) -> Centroids:
-        with clock.one_thread():
-            return Centroids(self._rows()[0])
-
-    def of_folds(self, count: int) -> list[Tree]:
-        """The default tree without each fold's validation rows, unless trees take too long."""
-        if self.support.n_resamples < 2 * count:
-            return []
-        problem, numbers = self._rows()
-        parts = (
-            np.flatnonzero(~np.isin(numbers, held)) for _, held in self.evaluator.folds[:count]
-        )
-        return [Centroids(problem.take(rows)).tree(self.hierarchy.constraint) for rows in parts]
-
-    @cached_property
-    def usual(self) -> Tree:
-        """The default tree, which needs no trial."""
-        with clock.one_thread():
-            return self.centroids.tree(self.hierarchy.constraint)
-
-    @cached_property
-    def free(self) -> Tree:
-        """The default tree, were there no taxonomy and no order."""
-        if (constraint := self.hierarchy.constraint).is_free:
-            return self.usual
-        return self.centroids.tree(Constraint(constraint.n_classes))
-
-    @cached_property
-    def support(self) -> Support:
-        with clock.one_thread():
-            return Support(self.centroids, self.hierarchy.constraint, _SUPPORT_SHARE * self.seconds)
-
     def grow(self, candidate: Candidate, learner: Learner) -> Generator[Wait, None, Tree]:
         heuristic, evaluator = candidate.structure, self.evaluator
         constraint = self.hierarchy.constraint
         if not isinstance(heuristic, Heuristic):
             return heuristic
         if isinstance(heuristic, Ward) or constraint.n_trees == 1:
-            return self.usual
+            return self.default.tree
         if isinstance(heuristic, Confusion):
             flat = learner if learner.flat else replace(learner, flat=True, raw=True)
             batches = evaluator.cache.begin((flat, None, i) for i in range(len(evaluator.folds)))

@@ -76,7 +76,7 @@ class Evaluation(ABC):
             "learners": "; ".join(name for name, _ in families.most_common(5)),
             "fold_scores": list(scores),
             "recipe": stored,
-            "support": self.trees.support.of(recipe.tree),
+            "support": self.trees.default.support.of(recipe.tree),
         } | ({"names": names} if (names := self._names(recipe.tree)) else {})
 
     def _names(self, tree: Tree) -> list[str]:

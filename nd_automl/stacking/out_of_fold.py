@@ -41,12 +41,12 @@ class OutOfFold:
     def probas(self, recipe: Recipe) -> list[np.ndarray]:
         return [self.evaluator.proba(recipe, fold) for fold in self.folds]
 
-    def calibration(self, probas: list[np.ndarray], trees: list[Tree]) -> Calibration:
+    def calibration(self, tree: Tree, probas: list[np.ndarray], trees: list[Tree]) -> Calibration:
         """From the first folds' probabilities and trees. Each row that has weight counts once."""
         proba = np.hstack(probas)
         once = np.unique(self.rows[: proba.shape[1]], return_index=True)[1]
         once = once[self.w[once] > 0]
-        return Calibration.of(proba[:, once], self.y[once], trees, self.fold[once])
+        return Calibration.of(tree, proba[:, once], self.y[once], self.fold[once], trees)
 
     def node(self, split: Split) -> "NodeRows":
         if split not in self._nodes:

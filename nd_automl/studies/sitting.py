@@ -3,7 +3,7 @@
 import math
 import numbers
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import optuna
@@ -14,6 +14,7 @@ from nd_automl.budget.validation import default_folds, search_rows, spared_rows
 from nd_automl.evaluation.folds import resolve_folds
 from nd_automl.evaluation.scoring import Scorer
 from nd_automl.learners.folds import Fold
+from nd_automl.learners.training import Problem
 from nd_automl.model import Dataset
 from nd_automl.space import load_space
 from nd_automl.studies import identity
@@ -22,6 +23,13 @@ from nd_automl.studies.storage import counts, open_storage, quiet_optuna
 
 _SETUP, _FINISHED = "nd_automl setup", "nd_automl finished"  # study attributes
 _FAR_LONGER = 2.5  # times the budget that chose the folds: so long a search chooses them anew
+
+
+class Validation(NamedTuple):
+    problem: Problem  # the rows to search on
+    folds: list[Fold]  # of those
+    rows: np.ndarray  # their numbers in the dataset
+    spared: np.ndarray  # others, which the refit is to leave out too
 
 
 class Sitting:
@@ -39,12 +47,12 @@ class Sitting:
         self.space = space if begun is None else begun
 
         # A resumed study keeps the seed that it began with.
-        fresh = {"seed": dataset.problem.seed, "seconds": budget.scale}
+        fresh = {"seed": dataset.problem.seed, "seconds": budget.scale, "spares": True}
         self._setup = stored.user_attrs.get(_SETUP, fresh)
         self.seed = self._setup["seed"]
         self.dataset = replace(dataset, problem=replace(dataset.problem, seed=self.seed))
         if self.storage is not None:
-            folds = None if self.cv is None else self._sized_for(self._setup["seconds"])[1]
+            folds = None if self.cv is None else self._sized_for(self._setup["seconds"]).folds
             own = identity.describe(self.dataset, self.scorer.name, self.space, folds)
             is_seeded = isinstance(options.random_state, numbers.Integral)
             seed = options.random_state if is_seeded else self.seed
@@ -71,36 +79,30 @@ class Sitting:
         if not self.study.stored.stopped:  # a callback's stop leaves budget over
             self.study.stored.set_user_attr(_FINISHED, [self.budget.seconds, self.budget.n_trials])
 
-    def validation(self) -> tuple[Dataset, list[Fold]]:
-        """The rows to search on, and their folds. They stay as they were, unless a short search's
-        few rows would hold back a far longer one."""
+    def validation(self) -> Validation:
+        """It stays as it was, unless a short search's few rows would hold back a far longer one."""
         budget, stored = self.budget, self.study.stored
-        sample, folds = self._sized_for(seconds := self._setup.get("now", self._setup["seconds"]))
+        found = self._sized_for(seconds := self._setup.get("now", self._setup["seconds"]))
         trials = (budget.n_trials or math.inf) / max(len(self.earlier), 1)
         if min(budget.scale / seconds, trials) >= _FAR_LONGER and not self.is_finished:
-            more, its_folds = self._sized_for(budget.scale)
-            if _sizes(its_folds) != _sizes(folds):
-                sample, folds, since = more, its_folds, len(stored.get_trials(deepcopy=False))
+            more = self._sized_for(budget.scale)
+            if _sizes(more.folds) != _sizes(found.folds):
+                found, since = more, len(stored.get_trials(deepcopy=False))
                 self._setup = self._setup | {"now": budget.scale, "since": since}
         if stored.user_attrs.get(_SETUP) != self._setup:
             stored.set_user_attr(_SETUP, self._setup)
-        return sample, folds
+        return found
 
-    def spared(self) -> np.ndarray:
-        """Rows that the present validation lacks, and that the refit is to leave out too."""
-        seconds = self._setup.get("now", self._setup["seconds"])
-        return spared_rows(self.dataset.problem, self._rows_for(seconds))
-
-    def _rows_for(self, seconds: float) -> np.ndarray:
-        if self.cv is None or isinstance(self.cv, numbers.Integral):
-            return search_rows(self.dataset.problem, seconds)
-        return np.arange(len(self.dataset.problem.y))
-
-    def _sized_for(self, seconds: float) -> tuple[Dataset, list[Fold]]:
-        problem, cv = self.dataset.problem.take(self._rows_for(seconds)), self.cv
-        sample = replace(self.dataset, problem=problem)
+    def _sized_for(self, seconds: float) -> Validation:
+        problem, cv = self.dataset.problem, self.cv
+        rows, spared = np.arange(len(problem.y)), np.zeros(0, int)
+        if cv is None or isinstance(cv, numbers.Integral):
+            if self._setup.get("spares"):  # a study of format 1 has searched on those rows too
+                spared = spared_rows(problem, seconds)
+            rows = search_rows(problem, seconds, spared)
+        sample = replace(self.dataset, problem=problem.take(rows))
         cv = default_folds(sample.problem, seconds) if cv is None else cv
-        return sample, resolve_folds(cv, sample)
+        return Validation(sample.problem, resolve_folds(cv, sample), rows, spared)
 
 
 def _sizes(folds: list[Fold]) -> list[tuple[int, int]]:

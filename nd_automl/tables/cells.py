@@ -23,6 +23,7 @@ class Options:
     delimiter: str | None = None
     decimal: str | None = None
     only_column: str | None = None  # a file headed by just this name has no delimiter
+    ragged: bool = False  # a row may stop short
     header: bool | None = None
     skip_rows: int = 0
     skip_lines: list[int] = field(default_factory=list)
@@ -98,14 +99,16 @@ def from_rows(rows: Iterable[tuple[int, list[str]]], options: Options) -> Cells:
             first, width = first or number, width or len(row)
             # A delimiter at the end of some lines adds a cell, but no data.
             spare = not chunks and not chunk[first][-1].strip()
-            if any(map(str.strip, row[width:])) or len(row) < width - spare:
+            if any(map(str.strip, row[width:])) or (
+                len(row) < width - spare and not options.ragged
+            ):
                 raise ValueError(
                     f"row {number} has {len(row)} cells, but row {first} has {width}. Pass over "
                     "title rows with --skip-rows N and others with --skip-lines, or name the "
                     "--delimiter."
                 )
             if len(row) != width:
-                row[:] = [*row, ""][:width]
+                row[:] = [*row, *[""] * width][:width]
         cells = pc.utf8_trim_whitespace(
             pa.array([*itertools.chain(*chunk.values())], pa.large_string())
         )

@@ -42,9 +42,15 @@ def read_cells(source: str, options: Options) -> Cells:
         raise ValueError(f"Cannot read {source}: {error}") from None
 
 
-def read_rows(path: Path, options: Options) -> pd.DataFrame:
+def read_rows(path: Path) -> pd.DataFrame:
     """A small table as text, with its header, if it has one, as its first row."""
-    cells = read_cells(str(path), options)
+    try:
+        cells = read_cells(str(path), Options(ragged=True))
+    except ValueError as error:
+        raise ValueError(
+            f"{error} Reading options are for the data alone, so save this table by itself, as "
+            "plain CSV in UTF-8."
+        ) from None
     rows = pd.DataFrame({j: as_text(cells[name]) for j, name in enumerate(cells.names)})
     rows = pd.DataFrame([cells.names] * cells.named + rows.to_numpy().tolist())
     return rows.loc[:, (rows != "").any()]

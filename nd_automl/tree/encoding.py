@@ -67,7 +67,7 @@ def encode(merges: Merges) -> list[int]:
     return code[::-1]
 
 
-def sizes(constraint: Constraint) -> list[int]:
+def allowed_sizes(constraint: Constraint) -> list[int]:
     """`code_sizes`, for the allowed trees."""
     return [
         2 * size if constraint.in_order and size > 1 else size
@@ -78,7 +78,7 @@ def sizes(constraint: Constraint) -> list[int]:
 
 def tree_of(code: Sequence[int], constraint: Constraint) -> Tree:
     """Entries wrap around, so any n - 1 integers give an allowed tree."""
-    entries = (entry % size for entry, size in zip(code, sizes(constraint), strict=True))
+    entries = (entry % size for entry, size in zip(code, allowed_sizes(constraint), strict=True))
     splits = []
     for blocks in constraint.polytomies.values():
         own = list(islice(entries, len(blocks) - 1))

@@ -9,7 +9,7 @@ from nd_automl.tree.splits import Tree
 
 def uniform(constraint: Constraint, rng: np.random.Generator) -> Tree:
     """Every tree is equally likely."""
-    return encoding.tree_of(rng.integers(encoding.sizes(constraint)).tolist(), constraint)
+    return encoding.tree_of(rng.integers(encoding.allowed_sizes(constraint)).tolist(), constraint)
 
 
 def biased(constraint: Constraint, rng: np.random.Generator) -> Tree:
