@@ -82,6 +82,17 @@ def test_a_search_draws_no_tree_blindly(mode):
     assert structures - {None} == {"ward", "ndc", "encoding"}
 
 
+def test_the_moves_for_a_blend_keep_the_firm_groups():
+    X, y = blobs(8, 800)
+    table = ward(X, y).node_table().query("support >= 0.9")
+    firm = {frozenset(map(str, own)) for own in table["left"] + table["right"]}
+    space = spaced("lda", "logistic", scope=["binary", "flat"], structure=["ward", "encoding"])
+    study = AutoNDClassifier(None, n_trials=40, space=space, random_state=0).fit(X, y).study_
+    trees = {NestedDichotomy.parse(trial.user_attrs["tree"]) for trial in study.trials}
+    assert len(firm) > 1 < len(trees)
+    assert all(firm <= {frozenset(a + b) for a, b in tree.splits()} for tree in trees)
+
+
 def test_seeds_agree_on_the_tree():
     X, y = blobs(8, 800)
     search = AutoNDClassifier(None, n_trials=24, space="fast")

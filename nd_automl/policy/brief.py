@@ -36,6 +36,7 @@ class Brief:
     # Where the best trial's tree will be shown as a finding, no tree may be drawn blindly. Encoded
     # ones then start from this one.
     anchor: Tree | None = None
+    firm: frozenset[int] = frozenset()  # groups of the anchor, which moves are not to break up
 
     @property
     def labels(self) -> list[Any]:

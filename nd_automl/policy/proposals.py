@@ -1,7 +1,7 @@
 """What to try next: the opening; then small steps, moves of the tree, and TPE's guesses."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -141,7 +141,7 @@ class Proposals:
             return settings | {"structure": SEARCH}
         if not self._offers(ENCODING) or "tree" not in leaders[0].attrs:
             return None
-        tree = NestedDichotomy.parse(leaders[0].attrs["tree"]).to_splits(self.brief.labels)
+        tree = self._inherited(leaders[0])
         return settings | self._encoded(self._moved(tree, 1 + attempt // rules.TRIES_PER_MOVE))
 
     def _guess(self, value_of: Callable[[Any], Any]) -> Configuration:
@@ -171,9 +171,13 @@ class Proposals:
         if not (binary or leader.is_binary) or self.brief.n_trees == 1:
             return {}
         if self._offers(ENCODING) and "tree" in leader.attrs:
-            tree = leader.attrs["tree"]
-            return encoded(NestedDichotomy.parse(tree), self.brief.hierarchy) | {"tree": tree}
+            return self._encoded(self._inherited(leader))
         return {name: value for name, value in leader.params.items() if is_structural(name)}
+
+    def _inherited(self, leader: Entry) -> Tree:
+        """Its tree, unless that breaks up a firm group."""
+        tree = NestedDichotomy.parse(leader.attrs["tree"]).to_splits(self.brief.labels)
+        return (self.brief.anchor or tree) if self.brief.firm - {*map(sum, tree)} else tree
 
     def _allows(self, chosen: Configuration) -> bool:
         has_scope = scope_of(chosen) in self.portfolio.scopes
@@ -187,12 +191,14 @@ class Proposals:
         """A uniform one; or the anchor, mostly within a move or two."""
         if self.brief.anchor is None:
             return sampling.uniform(self.brief.hierarchy.constraint, self.rng)
-        may_move = bool(self.history.best(binary=True)) and self.brief.n_trees > 1
+        may_move = bool(self.history.best(binary=True))
         return self._moved(self.brief.anchor, (self.rng.geometric(0.5) - 1) * may_move)
 
     def _moved(self, tree: Tree, count: int) -> Tree:
-        for _ in range(count):
-            tree = moves.random_neighbour(tree, self.brief.hierarchy.constraint, self.rng)
+        given = self.brief.hierarchy.constraint
+        constraint = replace(given, groups=given.groups | self.brief.firm)
+        for _ in range(count if constraint.n_trees > 1 else 0):
+            tree = moves.random_neighbour(tree, constraint, self.rng)
         return tree
 
     def _encoded(self, tree: Tree) -> Configuration:

@@ -28,6 +28,7 @@ TRIES_PER_LEADER = 4  # before its claim passes to the next
 TRIES_PER_MOVE = 10  # before a tree's neighbours count as used up, and it is moved further
 
 # Trees
+FIRM = 0.9  # a blend gains only luck from breaking up a group with this much support
 FEW_TREES = 3  # are all tried, and need no heuristic
 TREES_FROM = 0.83  # until then, better multi-class learners gain more than better trees
 PAIRWISE_GAIN = 0.6  # of its flat loss: what a pairwise learner may reach with nodes of its own

@@ -107,12 +107,13 @@ class Assemblies:
         default, rivals = self._default_tree(), self.main.best(flat=False)[:1]
         if not rivals or (tree := rivals[0].recipe.tree) == default:
             return assemble(default)
-        other = assemble(tree)
-        if not self._binary_on(default) and not self.main.best(flat=True):
+        other, learners = assemble(tree), self._binary_on(default)
+        if not learners and not self.main.best(flat=True):
             return other
         gain, error = scores.gain(self.oof, other, own := assemble(default))
         is_beaten = scores.log_loss(self.oof, own) > rivals[0].loss
-        return other if is_beaten or gain > _CLEARLY_BETTER * error else own
+        is_fair = rivals[0].learner in learners  # or else the gain is that learner's
+        return other if is_beaten or (is_fair and gain > _CLEARLY_BETTER * error) else own
 
     def _binary_on(self, tree: Tree) -> list[Source]:
         """The best binary learners, where their fits on this tree are at hand or affordable."""

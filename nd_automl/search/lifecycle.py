@@ -25,6 +25,7 @@ from nd_automl.learners.training import subsample
 from nd_automl.model import Dataset, Recipe
 from nd_automl.model.calibration import Calibration
 from nd_automl.model.dataset import Labelled
+from nd_automl.policy import rules
 from nd_automl.policy.brief import Brief
 from nd_automl.policy.pruner import FoldPruner
 from nd_automl.policy.sampler import TreeSampler
@@ -99,6 +100,8 @@ class Search:
         )  # fmt: skip
         brief.pools = mode in ("blend", "flat") and "flat" in brief.scopes
         brief.scopes = ["flat"] if mode == "flat" else brief.scopes
+        supports = zip(default.tree, default.support.of(default.tree), strict=False)
+        brief.firm = frozenset(sum(s) for s, own in supports if brief.pools and own >= rules.FIRM)
         sampler, pruner = options.sampler or TreeSampler(seed=sitting.seed), options.pruner
         if pruner is None and budget.n_trials is None:  # pruning saves time, but no trials
             pruner = FoldPruner(slack=_SLACK_ROWS / sizer.costs.n_held)

@@ -53,6 +53,7 @@ class NodeStudy(Budgeted):
             affords=self.affords,
             progress=None,
             anchor=None,
+            firm=frozenset(),
         )
         for trial in study.completed()[:_RECALLED]:
             with contextlib.suppress(clock.OutOfTime), clock.limit(self.seconds()):
