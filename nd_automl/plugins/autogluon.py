@@ -75,7 +75,7 @@ class NDModel(AbstractModel):
         """The classes as AutoGluon numbers them, after it has dropped the rarest."""
         if params.get("labels") is None:
             return None
-        counts = pd.Series(params["labels"]).astype("category").value_counts(sort=False)
+        counts = pd.Series(params["labels"]).astype(object).value_counts().sort_index()
         kept = counts[counts >= counts.nlargest(self.num_classes).min()].index.tolist()
         if len(kept) != self.num_classes:
             raise ValueError("labels must be the training table's label column, whole.")
