@@ -76,7 +76,7 @@ class Refit:
             for least, allowed in ((scored, share), (scored // 4, beyond)):
                 while cost > allowed and rows > max(least, _FEWEST_ROWS):
                     rows = max(int(rows * 0.85), least)
-                    cost = sum(self._fitting(fits[learner], rows))
+                    cost = sum(self._fitting(fits[learner], rows, n_rows))
             seconds -= cost
             made[learner] = _with_rows(learner, rows if rows < n_rows else None)
 
@@ -117,13 +117,17 @@ class Refit:
         workers = self.evaluator.workers.count if self.costs.learn else 1
         return max(1e-9, sum(seconds) / workers, *seconds)
 
-    def _fitting(self, fits: list[Fit], n_rows: float) -> list[float]:
-        """From what these very fits took on a fold where that is known, else from the formulas."""
+    def _fitting(self, fits: list[Fit], n_rows: float, of: float = 0) -> list[float]:
+        """From what these very fits took on a fold where that is known, else from the formulas.
+
+        Where `n_rows` is a cap, a node takes that many from its share `of` all rows.
+        """
         costs, seconds = self.costs, []
         # Far beyond the folds' size, rows leave the processor's cache.
         factor = _FAR_FACTOR if n_rows > 4 * costs.n_train else 1
         for learner, split in fits:
-            guess = costs.seconds([(_with_rows(learner, n_rows), split)], n_rows)
+            whole = of if of and split else n_rows
+            guess = costs.seconds([(_with_rows(learner, n_rows), split)], whole)
             if timed := self._timed.get((learner, split)):
                 guess *= timed[0] / costs.seconds([(learner, split)], costs.n_train)
             seconds.append(factor * (guess + costs.growing(learner)))
