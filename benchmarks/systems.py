@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from benchmarks import linear
+from benchmarks import linear, timing
 
 
 class Fitted(NamedTuple):
@@ -121,5 +121,7 @@ def measure(
         "fit_seconds": round(fitted - start, 1),
         "cpu_seconds": round(cpu_fitted - cpu_start, 1),  # shows whether the core was shared
         "predict_ms_per_1000": round(1e6 * predict_seconds / len(test), 1),
+        "batch_ms": timing.batch_ms(model.predict_proba, X.iloc[test]),
+        "one_row_ms": timing.one_row_ms(model.predict_proba, X.iloc[test]),
         "megabytes": round(model.size() / 1e6, 2),
     }

@@ -24,7 +24,9 @@ _HOMES = {
     "classifiers": ["ECOCClassifier", "NestedDichotomyClassifier", "NestedDichotomyEnsemble"],
     "space": ["configuration_space", "from_configuration", "load_space", "suggest_classifier"],
     "policy": ["FoldPruner", "TreeSampler"],
-    "search": ["AutoNDClassifier", "NDObjective"],
+    "search.auto": ["AutoNDClassifier"],
+    "search.objective": ["NDObjective"],
+    "export": ["export_onnx", "onnx_inputs"],
     "persistence": ["from_recipe", "load", "read_recipe", "save"],
     "report": ["DashboardCallback", "compare", "plot_comparison", "plot_tree", "write_report"],
 }
@@ -33,12 +35,14 @@ __all__ = [name for names in _HOMES.values() for name in names]
 if TYPE_CHECKING:
     from nd_automl.classifiers import *
     from nd_automl.evaluation import *
+    from nd_automl.export import *
     from nd_automl.heuristics import *
     from nd_automl.learners import *
     from nd_automl.persistence import *
     from nd_automl.policy import *
     from nd_automl.report import *
-    from nd_automl.search import *
+    from nd_automl.search.auto import AutoNDClassifier as AutoNDClassifier
+    from nd_automl.search.objective import NDObjective as NDObjective
     from nd_automl.space import *
     from nd_automl.tree import *
 

@@ -47,6 +47,16 @@ class Costs:
     def node_seconds(self, learner: Learner, n: float, m: float) -> float:
         return _NODE_SECONDS + self._one(learner, n, m, 2) * self._correction(learner)
 
+    def predicting(self, fit: Fit, n: float) -> float:
+        """For each row of many, after a fit on n rows in all."""
+        return (self._rough(fit, n, 1000) - self._rough(fit, n, 0)) / 1000
+
+    def share_of(self, split: Split) -> float:
+        """Of all rows, those that a node has."""
+        if split not in self._split_shares:
+            self._split_shares[split] = float(self.shares[members(split[0] | split[1])].sum())
+        return self._split_shares[split]
+
     def growing(self, learner: Learner) -> float:
         """The seconds to find a nested learner's trees. A fold's are shared by all its trials."""
         return learner.n_trees * len(self.shares) ** 2 * 6e-8
@@ -64,9 +74,7 @@ class Costs:
         learner, split = fit
         k = len(self.shares)
         if split is not None:
-            if split not in self._split_shares:
-                self._split_shares[split] = self.shares[members(split[0] | split[1])].sum()
-            return self._one(learner, n * self._split_shares[split], m, 2)
+            return self._one(learner, n * self.share_of(split), m, 2)
         if not learner.n_trees:
             return self._one(learner, n, m, k)
         counts = [min(2**depth, k - 2**depth) for depth in range((k - 1).bit_length())]

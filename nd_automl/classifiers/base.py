@@ -9,6 +9,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from nd_automl.classifiers.new_rows import by_name, is_matrix
 from nd_automl.columns import kinds, values
 from nd_automl.model.costs import cheapest
 from nd_automl.model.dataset import Dataset, check_features, warn_of_left_out
@@ -51,15 +52,16 @@ class Classifier(ClassifierMixin, BaseEstimator):
         return not all(hasattr(estimator, "fit") for estimator in each)
 
     def _check_rows(self, X: Any) -> Any:
-        check_is_fitted(self)
-        X = validate_data(self, check_features(X), reset=False, skip_check_array=True)
-        # scikit-learn compares names only when they are strings.
-        if (
-            self._columns
-            and isinstance(X, pd.DataFrame)
-            and [*map(str, X.columns)] != self._columns
-        ):
-            raise ValueError(f"X must have the columns {self._columns}, got {list(X.columns)}.")
+        if not self.__sklearn_is_fitted__():
+            check_is_fitted(self)
+        return self._as_in_training(X)
+
+    def _as_in_training(self, X: Any) -> Any:
+        """scikit-learn's checks take longer than a linear model does, so the usual X skips them."""
+        if self._columns is not None and isinstance(X, pd.DataFrame):
+            X = by_name(X, self._columns)
+        elif not (self._columns is None and is_matrix(X, getattr(self, "n_features_in_", None))):
+            X = validate_data(self, check_features(X), reset=False, skip_check_array=True)
         for j, zone in self._zones:
             X = pd.DataFrame(X).copy(deep=False)
             X.isetitem(j, values.in_zone(X.iloc[:, j], zone))

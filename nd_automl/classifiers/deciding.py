@@ -8,7 +8,7 @@ from sklearn.utils import check_consistent_length, column_or_1d
 from sklearn.utils.validation import check_is_fitted
 
 from nd_automl.classifiers.base import ProbabilisticClassifier
-from nd_automl.classifiers.prediction import Prediction
+from nd_automl.classifiers.prediction import Prediction, class_proba
 from nd_automl.hierarchy import Hierarchy, spelling
 from nd_automl.model import Recipe, inference
 from nd_automl.model.calibration import Calibration
@@ -18,6 +18,7 @@ class DecidingClassifier(ProbabilisticClassifier):
     recipe_: Recipe
     hierarchy_: Hierarchy  # over the leaves
     leaves_: list[Any]  # `classes_`, and any leaf of a given tree that had no rows
+    class_leaves_: np.ndarray  # the place of each class among those
     leaf_rows_: np.ndarray
     leaf_weights_: np.ndarray
     calibration_: Calibration | None = None
@@ -26,17 +27,29 @@ class DecidingClassifier(ProbabilisticClassifier):
         """Probabilities of shape (leaves, rows)."""
         raise NotImplementedError
 
+    def _likeliest_leaves(self, X: Any) -> np.ndarray:
+        """It may take fewer nodes than the probabilities do."""
+        raise NotImplementedError
+
     def prediction(self, X: Any) -> Prediction:
         """The rows' probabilities, from which several answers can be had with one pass."""
         return self.prediction_from(self._leaf_proba(X))
 
     def prediction_from(self, leaf_proba: np.ndarray) -> Prediction:
         tree, tilt = self.recipe_.tree, inference.tilt(self.leaf_weights_, self.recipe_.prior_power)
-        return Prediction(leaf_proba, tree, self.hierarchy_, self.classes_, self.leaf_rows_, tilt)
+        return Prediction(
+            leaf_proba,
+            tree,
+            self.hierarchy_,
+            self.classes_,
+            self.class_leaves_,
+            self.leaf_rows_,
+            tilt,
+        )
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Probabilities of shape (rows, classes), with columns in the order of `classes_`."""
-        return self.prediction(X).class_proba()
+        return class_proba(self._leaf_proba(X), self.class_leaves_)
 
     def predict(self, X: Any, *, costs: Any = None) -> np.ndarray:
         """Each row's likeliest class, after `prior_power`; or its decision of least expected cost.
@@ -44,7 +57,11 @@ class DecidingClassifier(ProbabilisticClassifier):
         `costs` is a data frame with a row for each true class and a column for each decision,
         which need not be a class.
         """
-        return self.prediction(X).decisions(costs)
+        if costs is not None or not self.__sklearn_is_fitted__() or self.recipe_.prior_power:
+            return self.prediction(X).decisions(costs)
+        classes = np.zeros(len(self.leaves_), int)
+        classes[self.class_leaves_] = np.arange(len(self.classes_))
+        return self.classes_[classes[self._likeliest_leaves(X)]]
 
     def predict_levels(self, X: Any) -> pd.DataFrame:
         """The groups of each row's predicted class: a column for each level of the taxonomy."""

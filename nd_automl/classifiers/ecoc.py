@@ -60,13 +60,14 @@ class ECOCClassifier(Classifier):
             raise ValueError(f"code must be a matrix of +1, -1 and 0, with {k} rows.")
         if (code.max(axis=0) < 1).any() or (code.min(axis=0) > -1).any():
             raise ValueError("Every column of code needs both a +1 and a -1.")
-        self._splits = [
+        splits = [
             (group_of(np.flatnonzero(column > 0)), group_of(np.flatnonzero(column < 0)))
             for column in code.T
         ]
         learner = replace(as_learner(self.estimator), raw=True)
         workers = node_workers(problem, self.n_jobs)
-        self.nodes_ = fit_nodes(workers, dict.fromkeys(self._splits, learner))
+        self.nodes_ = fit_nodes(workers, dict.fromkeys(splits, learner))
+        self._column_nodes = [self.nodes_.splits.index(split) for split in splits]
         self.code_ = code
         self.n_classifiers_ = code.shape[1]
         return self
@@ -82,8 +83,7 @@ class ECOCClassifier(Classifier):
 
     def _closeness(self, X: Any) -> np.ndarray:
         X = self._check_rows(X)
-        by_split = self.nodes_.margins(X)
-        margins = np.column_stack([by_split[split] for split in self._splits]).clip(-50, 50)
+        margins = self.nodes_.margins(X)[self._column_nodes].T.clip(-50, 50)
         if self.decoding == "hamming":
             return (np.sign(margins) @ self.code_.T - self.n_classifiers_) / 2
         wrong = softplus(-margins) @ (self.code_ > 0).T + softplus(margins) @ (self.code_ < 0).T

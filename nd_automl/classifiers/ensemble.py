@@ -7,8 +7,7 @@ import numpy as np
 from nd_automl.classifiers import structure as structures
 from nd_automl.classifiers.base import ProbabilisticClassifier
 from nd_automl.model import fit_nodes, node_workers
-from nd_automl.model.inference import chain_rule
-from nd_automl.tree import NestedDichotomy, Split
+from nd_automl.tree import NestedDichotomy
 
 
 class NestedDichotomyEnsemble(ProbabilisticClassifier):
@@ -68,22 +67,19 @@ class NestedDichotomyEnsemble(ProbabilisticClassifier):
             dataset = structures.with_leaves_of(trees[0], dataset)
         hierarchy, workers = dataset.hierarchy, node_workers(dataset.problem, self.n_jobs)
         leaves = hierarchy.labels
-        self._shapes = [hierarchy.check_tree(tree.to_splits(leaves)) for tree in trees]
-        self._shapes = self._shapes or structures.heuristic_trees(
+        shapes = [hierarchy.check_tree(tree.to_splits(leaves)) for tree in trees]
+        shapes = shapes or structures.heuristic_trees(
             self.structure, self.estimator, hierarchy, workers, self.n_estimators
         )
-        splits = list(dict.fromkeys(split for tree in self._shapes for split in tree))
+        splits = list(dict.fromkeys(split for tree in shapes for split in tree))
         assignment = structures.assign(self.estimator, splits, leaves)
-        self.nodes_ = fit_nodes(workers, assignment)
-        self.trees_ = [NestedDichotomy.from_splits(tree, leaves) for tree in self._shapes]
+        self.nodes_ = fit_nodes(workers, assignment, shapes)
+        self.trees_ = [NestedDichotomy.from_splits(tree, leaves) for tree in shapes]
         self.hierarchy_ = hierarchy
         self.n_classifiers_ = len(splits)
-        self._class_leaves = [leaves.index(label) for label in dataset.labels]
+        self.class_leaves_ = structures.leaves_of(dataset.labels, leaves)
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        def mean(to_left: dict[Split, np.ndarray]) -> np.ndarray:
-            return np.mean([chain_rule(tree, to_left) for tree in self._shapes], axis=0)
-
         X = self._check_rows(X)
-        return self.nodes_.infer(X, mean)[self._class_leaves].T
+        return self.nodes_.proba(X)[self.class_leaves_].T

@@ -1,7 +1,6 @@
 """A tree's probabilities for some rows, and every answer that follows from them."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,22 +14,23 @@ from nd_automl.tree import Tree
 from nd_automl.tree.splits import group_of, members, subtrees
 
 
+def class_proba(leaf_proba: np.ndarray, class_leaves: np.ndarray) -> np.ndarray:
+    """Of shape (rows, classes)."""
+    return leaf_proba.T.take(class_leaves, axis=1)
+
+
 @dataclass
 class Prediction:
     proba: np.ndarray  # (leaves, rows)
     tree: Tree
     hierarchy: Hierarchy  # over the leaves, of which some may be no class
     classes: np.ndarray
+    class_leaves: np.ndarray
     leaf_rows: np.ndarray
     tilt: np.ndarray
 
-    @cached_property
-    def _places(self) -> list[int]:
-        place = {str(label): index for index, label in enumerate(self.hierarchy.labels)}
-        return [place[str(label)] for label in self.classes.tolist()]
-
     def class_proba(self) -> np.ndarray:
-        return np.ascontiguousarray(self.proba[self._places].T)
+        return class_proba(self.proba, self.class_leaves)
 
     def leaves(self) -> np.ndarray:
         """The leaf that is decided on for each row."""
@@ -39,7 +39,7 @@ class Prediction:
     def decisions(self, costs: Any = None) -> np.ndarray:
         if costs is not None:
             return cheapest(self.class_proba(), costs, self.classes)
-        return self.classes[(self.proba * self.tilt)[self._places].argmax(axis=0)]
+        return self.classes[(self.proba * self.tilt)[self.class_leaves].argmax(axis=0)]
 
     def levels(self, decisions: np.ndarray) -> pd.DataFrame:
         """The groups of each decision. One that is no class is in none."""

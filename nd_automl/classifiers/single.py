@@ -1,6 +1,5 @@
 """One nested dichotomy as a scikit-learn classifier."""
 
-from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -10,11 +9,11 @@ from nd_automl.classifiers.readable import TreeClassifier
 from nd_automl.evaluation.centroids import Centroids
 from nd_automl.evaluation.support import Support
 from nd_automl.learners import Blend, Training, clock
-from nd_automl.model import Recipe, fit_nodes, inference, node_workers
+from nd_automl.model import Recipe, fit_nodes, node_workers
 from nd_automl.model.clues import Clues
 from nd_automl.tree import NestedDichotomy
 
-_RULES = {"probabilistic": inference.chain_rule, "deterministic": inference.one_path}
+_RULES = ("probabilistic", "deterministic")
 _SUPPORT_SECONDS = 1.0  # only hundreds of classes take so long
 
 
@@ -119,10 +118,11 @@ class NestedDichotomyClassifier(TreeClassifier):
         else:
             (tree,) = structures.heuristic_trees(self.structure, self.estimator, hierarchy, workers)
         assignment = structures.assign(self.estimator, list(tree), leaves)
-        self.nodes_ = fit_nodes(workers, assignment)
+        self.nodes_ = fit_nodes(workers, assignment, [tree])
         self.recipe_ = Recipe(tree, tuple(assignment.values()), self.prior_power)
         self.tree_ = NestedDichotomy.from_splits(tree, leaves)
         self.leaves_, self.hierarchy_ = leaves, hierarchy
+        self.class_leaves_ = structures.leaves_of(dataset.labels, leaves)
         self.leaf_rows_ = np.bincount(dataset.problem.y, minlength=len(leaves))
         self.leaf_weights_ = dataset.problem.totals
         self.node_scores_, self.support_, self.calibration_ = [], [], None
@@ -132,7 +132,11 @@ class NestedDichotomyClassifier(TreeClassifier):
 
     def _leaf_proba(self, X: Any) -> np.ndarray:
         X = self._check_rows(X)
-        proba = self.nodes_.from_flat(X) if self.inference == "probabilistic" else None
-        if proba is None:
-            proba = self.nodes_.infer(X, partial(_RULES[self.inference], self.recipe_.tree))
-        return proba
+        if self.inference == "deterministic":
+            return 1.0 * (np.arange(len(self.leaves_))[:, None] == self.nodes_.one_path(X))
+        return self.nodes_.proba(X)
+
+    def _likeliest_leaves(self, X: Any) -> np.ndarray:
+        X = self._check_rows(X)
+        is_one_path = self.inference == "deterministic"
+        return self.nodes_.one_path(X) if is_one_path else self.nodes_.likeliest(X)

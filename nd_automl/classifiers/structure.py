@@ -26,6 +26,12 @@ def given_tree(structure: Any) -> NestedDichotomy | None:
     return structure if isinstance(structure, NestedDichotomy) else None
 
 
+def leaves_of(labels: list[Any], leaves: list[Any]) -> np.ndarray:
+    """The place of each label among the leaves."""
+    place = {str(label): index for index, label in enumerate(leaves)}
+    return np.array([place[str(label)] for label in labels])
+
+
 def with_leaves_of(tree: NestedDichotomy, dataset: Dataset) -> Dataset:
     """Count the tree's extra leaves as classes without rows, as in a fold that lacks a class.
 
@@ -35,8 +41,7 @@ def with_leaves_of(tree: NestedDichotomy, dataset: Dataset) -> Dataset:
     labels = dataset.labels + [leaf for leaf in tree.labels if str(leaf) not in known]
     if len({type(label) for label in labels}) == 1:
         labels.sort()
-    place = {str(label): index for index, label in enumerate(labels)}
-    y = np.array([place[str(label)] for label in dataset.labels])[dataset.problem.y]
+    y = leaves_of(dataset.labels, labels)[dataset.problem.y]
     hierarchy = dataset.hierarchy
     if labels != hierarchy.labels:
         hierarchy = Hierarchy.check(labels, **hierarchy.options)

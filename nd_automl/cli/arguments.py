@@ -72,6 +72,7 @@ def parser() -> argparse.ArgumentParser:
         "--taxonomy", metavar="FILE", help="groups to keep: a column for each level, the class last"
     )
     add("--order", type=_labels, metavar="A,B,C", help="the classes from lowest to highest")
+    add("--max-predict-ms", type=float, metavar="MS", help="the most that one row may take")
     add("--storage", metavar="URL", help="keep the study in this Optuna database")
     add("--scheduler", metavar="ADDRESS", help="fit nodes on this Dask scheduler's workers")
 
@@ -87,6 +88,9 @@ def parser() -> argparse.ArgumentParser:
     add("--costs", metavar="FILE", help="decide by least cost: true classes down, decisions across")
     add("--explain", type=int, metavar="N", help="show only the path of the Nth row")
     add("--out", metavar="FILE", help="write here, and not to stdout")
+
+    add = command("export", "Write a run's model as ONNX.").add_argument
+    add("--out", metavar="FILE", required=True, help="the .onnx file")
 
     add = command("show", "Print a run's tree and scores.").add_argument
     add("--collapse", type=float, default=0.0, metavar="P", help="hide groups of less support")

@@ -17,6 +17,7 @@ from typing import Any
 import joblib
 import numpy as np
 
+from nd_automl.budget.serving import Limits
 from nd_automl.budget.time import Budget
 from nd_automl.cli import reading, show
 from nd_automl.cli.output import say
@@ -28,7 +29,7 @@ from nd_automl.learners.training import take
 from nd_automl.model import Dataset, inference
 from nd_automl.persistence import RunFolder, load, read_recipe
 from nd_automl.report import DashboardCallback, findings, page
-from nd_automl.search import AutoNDClassifier
+from nd_automl.search.auto import AutoNDClassifier
 from nd_automl.space import load_space
 from nd_automl.studies import identity
 from nd_automl.studies.sitting import Sitting
@@ -41,6 +42,7 @@ _TEST_CELLS = 5_000_000  # held-out rows times classes: at least 1,000 rows
 def run(args: Namespace) -> int:
     seconds = 60.0 if args.time is None and args.trials is None else args.time
     Budget(seconds, args.trials)  # mistakes in the options come to light before any folder is made
+    Limits(args.max_predict_ms)
     load_space(args.space)
     Scorer(args.scoring, np.arange(2))
     name = re.sub(r"\W+", "-", Path(args.data.rpartition(":")[2]).name.partition(".")[0])
@@ -66,6 +68,7 @@ def run(args: Namespace) -> int:
             study_name=folder.settings()["study"],
             callbacks=[DashboardCallback(folder.artifacts)],
             **hierarchy.options,
+            max_predict_ms=args.max_predict_ms,
             column_kinds=table.schema.column_kinds,
             n_jobs=args.jobs,
             verbose=1,
@@ -115,6 +118,7 @@ def _finished(
     )
     sitting = Sitting(model, dataset, Budget(model.time_budget, model.n_trials))
     is_current = sitting.is_finished and found.get("trials") == len(sitting.earlier)
+    is_current &= found.get("max_predict_ms") == model.max_predict_ms
     # Format 1 kept no digest of its test rows.
     same_test = is_current and found["test"]["rows"] == len(test.y)
     return found if same_test and found.get("tested", tested) == tested else None
@@ -178,7 +182,9 @@ def _finishing(model: AutoNDClassifier) -> Iterator[None]:
     """One Ctrl-C does not throw away a model that is nearly saved; a second one does."""
 
     def first(*_: Any) -> None:
-        if not hasattr(model, "study_"):  # it is still searching, and will keep the best so far
+        if not hasattr(
+            model, "interrupted_"
+        ):  # it is still searching, and will keep the best so far
             raise KeyboardInterrupt
         signal.signal(signal.SIGINT, signal.default_int_handler)
         say("Saving the best model. Press Ctrl-C again to stop without it.")

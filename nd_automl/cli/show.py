@@ -24,7 +24,13 @@ _IN_JSON = (
     "groups",
     "notes",
 )
-_IF_FOUND = ("sets", "levels", "constraint_cost", "disagreements")  # format 1 has none
+_IF_FOUND = (
+    "sets",
+    "levels",
+    "constraint_cost",
+    "disagreements",
+    "predict_ms",
+)  # format 1 has none
 _OF_NODES = ("name", "support")
 _MOST_DISAGREEMENTS = 5
 
@@ -55,6 +61,8 @@ def present(
     _steering(found)
     spared = f" but {found['spared']:,}, which calibrate its sets" if found.get("spared") else ""
     show(f"The model in {path} is fitted on all {found['rows']:,} rows of the data{spared}.")
+    if milliseconds := found.get("predict_ms"):
+        show(f"It predicts one row in {milliseconds:.2f} ms.")
 
 
 def _steering(found: dict[str, Any]) -> None:

@@ -1,7 +1,8 @@
 """One column's values as numbers, days, levels or strings, whatever its dtype."""
 
+import contextlib
 from collections.abc import Sequence
-from datetime import timezone
+from datetime import UTC, datetime, timezone
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,9 @@ from scipy import sparse
 GAP = "(missing)"
 DATES = {"datetime64", "datetime", "date"}  # as pandas' infer_dtype names them
 _NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty"}
-_EPOCH = pd.Timestamp("2000-01-01", tz="UTC")
+DAY, DAY_ZERO = 86_400, 946_684_800  # in seconds; days count from 2000
+_ZERO = pd.Timestamp(DAY_ZERO, unit="s", tz="UTC")
+_FEW_ROWS = 16  # so few are read cell by cell, as one call to pandas takes longer than they do
 
 
 def as_table(X: Any) -> Any:
@@ -28,6 +31,23 @@ def column_at(X: Any, position: int) -> pd.Series:
     if isinstance(table, pd.DataFrame):
         return table.iloc[:, position]
     return pd.Series(table[:, position], name=position)
+
+
+def _array_at(X: Any, position: int) -> Any:
+    table = as_table(X)
+    if isinstance(table, pd.DataFrame):
+        return table._get_column_array(position)  # every public way takes 20 times as long
+    return table[:, position]
+
+
+def _few_cells(X: Any, position: int) -> list[Any] | None:
+    """A short column as Python's own values."""
+    if len(array := _array_at(X, position)) > _FEW_ROWS:
+        return None
+    if isinstance(array, np.ndarray):
+        return array.tolist()
+    cells = (array[i] for i in range(len(array)))
+    return [cell.item() if isinstance(cell, np.number) else cell for cell in cells]
 
 
 def is_numeric(column: pd.Series) -> bool:
@@ -54,15 +74,17 @@ def as_numbers(X: Any, positions: Sequence[int], dtype: str) -> np.ndarray:
     if not isinstance(X, pd.DataFrame):
         X = X if whole else X[:, positions]
         return np.asarray(X.toarray() if sparse.issparse(X) else X, dtype)
-    X = X if whole else X.iloc[:, positions]
-    plain = np.array([isinstance(t, np.dtype) and t.kind in "biuf" for t in X.dtypes], dtype=bool)
-    if plain.all():  # a wide table must not be read column by column
-        return X.to_numpy(dtype)
-    values = np.empty(X.shape, dtype)
-    values[:, plain] = X.iloc[:, plain].to_numpy(dtype)
-    for j in np.flatnonzero(~plain):
-        values[:, j] = as_number(X.iloc[:, j])
-    return values
+    if whole and all(map(_is_plain, set(X.dtypes.tolist()))):
+        return X.to_numpy(dtype)  # a wide table need not be read column by column
+    values = np.empty((len(positions), len(X)), dtype)
+    for own, j in zip(values, positions, strict=True):
+        array = _array_at(X, j)
+        own[:] = array if _is_plain(array.dtype) else as_number(X.iloc[:, j])
+    return values.T
+
+
+def _is_plain(dtype: Any) -> bool:
+    return isinstance(dtype, np.dtype) and dtype.kind in "biuf"
 
 
 def as_times(column: pd.Series) -> pd.Series:
@@ -103,9 +125,19 @@ def in_zone(column: pd.Series, zone: str) -> pd.Series:
     return local.mask(has_offset, times.dt.tz_convert(zone))
 
 
+def seconds_at(X: Any, position: int) -> np.ndarray:
+    """A column of dates in seconds since 1970, UTC, with NaN for a gap."""
+    if (times := _array_at(X, position)).dtype.kind != "M":
+        with contextlib.suppress(TypeError, ValueError):
+            if cells := _few_cells(X, position):
+                read = map(datetime.fromisoformat, cells)
+                return np.array([t.replace(tzinfo=t.tzinfo or UTC).timestamp() for t in read])
+        times = as_times(column_at(X, position)).array
+    return (np.asarray(times, "M8[us]") - np.datetime64(0, "us")) / np.timedelta64(1, "s")
+
+
 def as_days(column: pd.Series) -> np.ndarray:
-    since = as_times(column) - _EPOCH
-    return (since.dt.total_seconds() / 86400).to_numpy(dtype=float, na_value=np.nan)
+    return ((as_times(column) - _ZERO).dt.total_seconds() / DAY).to_numpy(float, na_value=np.nan)
 
 
 def as_vectors(column: pd.Series, width: int) -> np.ndarray:
@@ -124,9 +156,21 @@ def factorize(column: pd.Series) -> tuple[np.ndarray, list[str]]:
     except TypeError as error:
         rule = "each argument must be a string, a number or a date"
         raise TypeError(f"In column {column.name!r}, {rule}: {error}") from None
-    # One gap turns a column of integers into floats, and 1.0 is still the category 1.
-    whole = (int(v) if isinstance(v, float) and v.is_integer() else v for v in values.tolist())
-    return codes, [*map(str, whole), GAP]
+    return codes, [*map(_level, values.tolist()), GAP]
+
+
+def _level(cell: Any) -> str:
+    """One gap turns a column of integers into floats, and 1.0 is still the category 1."""
+    return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
+
+
+def levels_at(X: Any, position: int) -> tuple[np.ndarray, list[str]]:
+    """As `factorize`, but a text may have several codes."""
+    cells = _few_cells(X, position)
+    if cells is None or not all(isinstance(cell, str | int | float | None) for cell in cells):
+        return factorize(column_at(X, position))
+    codes = [-1 if cell is None or cell != cell else i for i, cell in enumerate(cells)]
+    return np.array(codes), [*map(_level, cells), GAP]
 
 
 def level_counts(column: pd.Series) -> pd.Series:

@@ -13,6 +13,7 @@ import numpy as np
 from cachetools import LRUCache
 
 from nd_automl.evaluation.folds import FoldData, Key
+from nd_automl.evaluation.footprint import Footprint
 from nd_automl.learners.clock import OutOfTime
 from nd_automl.learners.specs import Learner
 from nd_automl.model.recipe import Fit
@@ -38,6 +39,7 @@ class FitCache:
         self.seconds: dict[Fit, tuple[float, float]] = {}  # to fit, and to fit and predict, a fold
         self.view_seconds: dict[Learner, float] = {}  # the most on one fold
         self.leaves: dict[Fit, int] = {}
+        self.footprints: dict[Fit, Footprint] = {}  # of the first fold's fits
         self._pace: dict[tuple[str, bool], float] = {}  # the median seconds of the latest fits
         self._under_way: dict[Key, Batch] = {}
         self._lock = threading.RLock()  # never held during a fit
@@ -143,6 +145,8 @@ class FitCache:
             if not isinstance(answer, Exception):
                 self.seconds[fit] = answer.fit_seconds, answer.seconds
                 self.leaves[fit] = answer.leaves
+                if answer.footprint:
+                    self.footprints[fit] = answer.footprint
                 if answer.view_seconds:
                     self.note_view(learner, answer.view_seconds)
                 timed[learner.name, learner.flat].append(answer.seconds)

@@ -23,7 +23,10 @@ from nd_automl.tree import Split, Tree
 
 
 class Evaluator:
-    """With `made_up` rows, which are unscaled numbers, every fold is validated on those."""
+    """With `made_up` rows, which are unscaled numbers, every fold is validated on those.
+
+    With `gauges`, the cache has each fit's footprint too.
+    """
 
     def __init__(
         self,
@@ -33,12 +36,13 @@ class Evaluator:
         n_jobs: int | None = None,
         cache_bytes: int = CACHE_BYTES,
         made_up: Problem | None = None,
+        gauges: bool = False,
     ) -> None:
-        self.made_up = made_up
+        self.made_up, self.gauges = made_up, gauges
         self.problem = problem
         self.folds = folds
         self.scorer = scorer
-        self.workers = Workers(partial(FoldData, problem, folds, made_up), n_jobs)
+        self.workers = Workers(partial(FoldData, problem, folds, made_up, gauges), n_jobs)
         self.cache = FitCache(self.workers, cache_bytes)
         bare = replace(problem, X=None)
         self.held = [
@@ -54,6 +58,7 @@ class Evaluator:
             self.workers.n_jobs,
             self.cache.values.maxsize,
             self.made_up,
+            self.gauges,
         )
 
     def prepare(self, learner: Learner) -> Training:

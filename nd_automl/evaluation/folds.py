@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.model_selection import check_cv
 
+from nd_automl.evaluation.footprint import Footprint, Gauge
 from nd_automl.learners.fitting import fit_node
 from nd_automl.learners.folds import Fold, make_folds
 from nd_automl.learners.nodes import count_leaves, to_left
@@ -35,6 +36,7 @@ class Answer(NamedTuple):
     seconds: float
     leaves: int  # of a decision tree, and otherwise 0
     view_seconds: float  # spent before the others, on a view that no earlier fit had needed
+    footprint: Footprint | None
 
 
 def resolve_folds(cv: Any, dataset: Dataset, shuffle: bool = True) -> list[Fold]:
@@ -74,7 +76,11 @@ def warn_of_rare_classes(dataset: Dataset, n_folds: int) -> None:
 class FoldData:
     """Each fold's training set and validation rows, made when first needed."""
 
-    def __init__(self, problem: Problem, folds: list[Fold], made_up: Problem | None) -> None:
+    def __init__(
+        self, problem: Problem, folds: list[Fold], made_up: Problem | None, gauges: bool
+    ) -> None:
+        """With `gauges`, the first fold's fits are measured as they would be served."""
+        self.gauges = gauges
         self.made_up = made_up
         self.problem = problem
         self.folds = folds
@@ -86,6 +92,10 @@ class FoldData:
     def whole(self) -> Training:
         """All rows, from which heuristics make their trees."""
         return Training(self.problem)
+
+    @cached_property
+    def _gauge(self) -> Gauge:
+        return Gauge(*self[0])
 
     def __getitem__(self, fold: int) -> tuple[Training, Rows]:
         if fold not in self._made:
@@ -119,6 +129,6 @@ class FoldData:
         values = node.apply(rows) if learner.raw or split is None else to_left(node, rows)
         if isinstance(values, np.ndarray) and np.isnan(values.max()):
             raise ValueError(f"{learner} predicted NaN.")
-        return Answer(
-            values, fitted - start, time.perf_counter() - start, count_leaves(node), viewing
-        )
+        seconds = fitted - start, time.perf_counter() - start
+        footprint = self._gauge.of(learner, node) if self.gauges and not fold else None
+        return Answer(values, *seconds, count_leaves(node), viewing, footprint)

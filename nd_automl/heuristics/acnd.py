@@ -6,10 +6,12 @@ from sklearn.metrics.pairwise import euclidean_distances
 from nd_automl.heuristics.base import Heuristic, Task
 from nd_automl.learners import clock
 from nd_automl.learners.training import Problem, subsample
+from nd_automl.tags import stored
 from nd_automl.tree import Tree
 from nd_automl.tree.clustering import upgma
 
 
+@stored("acnd")
 class ACND(Heuristic):
     """UPGMA over the classes' rows. Distances come from a sample beyond `max_rows` rows."""
 

@@ -4,9 +4,11 @@ from typing import Any
 
 from nd_automl.heuristics.base import Heuristic, Task
 from nd_automl.heuristics.random_trees import RandomTree
+from nd_automl.tags import stored
 from nd_automl.tree.splits import Tree
 
 
+@stored("best of k")
 class BestOfK(Heuristic):
     """The best of `k` random trees, by `cv`-fold cross-validation on the training rows."""
 

@@ -9,12 +9,14 @@ from nd_automl.heuristics.base import Heuristic, Task
 from nd_automl.learners import clock
 from nd_automl.learners.solvers.gaussian import Moments, shrunk, solve
 from nd_automl.learners.views import screening
+from nd_automl.tags import stored
 from nd_automl.tree import Tree
 
 _MAX_COOLINGS, _MAX_UPDATES = 60, 20
 _MAX_CELLS = 20_000_000
 
 
+@stored("bhc")
 class BHC(Heuristic):
     """Anneal each class's association with two sides, along their Fisher direction.
 

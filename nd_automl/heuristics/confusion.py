@@ -7,9 +7,11 @@ import numpy as np
 from nd_automl.evaluation import Evaluator
 from nd_automl.heuristics.base import Heuristic, Task
 from nd_automl.learners.specs import Source
+from nd_automl.tags import stored
 from nd_automl.tree import Constraint, Tree, clustering
 
 
+@stored("confusion")
 class Confusion(Heuristic):
     """Cluster the classes by the out-of-fold probability that the flat learner gives each other."""
 

@@ -15,6 +15,7 @@ from nd_automl.heuristics.criteria import criterion_for
 from nd_automl.heuristics.ndc import NDC
 from nd_automl.heuristics.rpnd import RPND
 from nd_automl.learners import clock
+from nd_automl.tags import stored
 from nd_automl.tree.splits import Tree
 
 _MAX_ENUMERATED = 1000  # trees: those of six classes or, in order, of eight
@@ -22,6 +23,7 @@ _EXACT_FOLDS = 3
 _RPND_STARTS = 6
 
 
+@stored("tree search")
 class TreeSearch(Heuristic):
     """Iterated local search with NNI and SPR moves, or the exact optimum where that costs less.
 

@@ -4,9 +4,11 @@ import numpy as np
 from sklearn.metrics.pairwise import euclidean_distances
 
 from nd_automl.heuristics.base import Heuristic, Task
+from nd_automl.tags import stored
 from nd_automl.tree import Tree
 
 
+@stored("ndc")
 class NDC(Heuristic):
     """The two classes with the most distant centroids seed the sides; the rest join the nearer."""
 

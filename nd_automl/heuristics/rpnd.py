@@ -6,9 +6,11 @@ import numpy as np
 
 from nd_automl.heuristics.base import Heuristic, Task
 from nd_automl.learners.fitting import fit_node
+from nd_automl.tags import stored
 from nd_automl.tree import Tree
 
 
+@stored("rpnd")
 class RPND(Heuristic):
     """Fit the learner on a random pair of classes; the rest go where most of their rows go."""
 

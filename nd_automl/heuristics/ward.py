@@ -2,9 +2,11 @@
 
 from nd_automl.evaluation.centroids import Centroids
 from nd_automl.heuristics.base import Heuristic, Task
+from nd_automl.tags import stored
 from nd_automl.tree import Tree
 
 
+@stored("ward")
 class Ward(Heuristic):
     """Ward's linkage of the classes' centroids, measured by the spread within classes."""
 

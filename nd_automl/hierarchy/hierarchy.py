@@ -9,11 +9,13 @@ import numpy as np
 
 from nd_automl.hierarchy import checks, spelling
 from nd_automl.hierarchy.taxonomy import Group, Taxonomy
+from nd_automl.tags import stored
 from nd_automl.tree import Constraint, NestedDichotomy, Tree, drawing, encoding
 from nd_automl.tree.dichotomy import natural
 from nd_automl.tree.splits import everything, group_of, is_leaf, members
 
 
+@stored("hierarchy")
 @dataclass(frozen=True)
 class Hierarchy:
     """Class i is `labels[i]`. With neither a taxonomy nor an order, any tree will do."""

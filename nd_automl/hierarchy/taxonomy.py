@@ -12,6 +12,7 @@ import pandas as pd
 
 from nd_automl.hierarchy.spelling import places
 from nd_automl.tables.sources import read_rows, read_text
+from nd_automl.tags import stored
 from nd_automl.tree import NestedDichotomy, newick
 
 Lineage = tuple[str | int, ...]
@@ -20,12 +21,14 @@ Lineage = tuple[str | int, ...]
 _NEWICK_FILES = (".nwk", ".newick", ".tre", ".tree")
 
 
+@stored("group")
 class Group(NamedTuple):
     level: int
     name: str
     classes: tuple[str, ...]
 
 
+@stored("taxonomy")
 @dataclass(frozen=True, repr=False)
 class Taxonomy:
     levels: tuple[str, ...]

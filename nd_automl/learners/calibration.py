@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import linalg, optimize
@@ -10,12 +10,21 @@ from scipy import linalg, optimize
 from nd_automl.learners.folds import make_folds
 from nd_automl.learners.margins import sigmoid
 from nd_automl.learners.training import Model, Problem, take
+from nd_automl.tags import stored
 
 Curve = Callable[[np.ndarray], tuple[float, np.ndarray, np.ndarray]]
 """Weights to a loss, its gradient and its Hessian."""
 
 
-def minimise(curve: Curve, prior: np.ndarray, pull: np.ndarray, lowest: np.ndarray) -> np.ndarray:
+class Fitted(NamedTuple):
+    """Weights at a minimum of the loss, and how sharply it rises from there."""
+
+    weights: np.ndarray
+    loss: float
+    hessian: np.ndarray
+
+
+def minimise(curve: Curve, prior: np.ndarray, pull: np.ndarray, lowest: np.ndarray) -> Fitted:
     """Newton's method on the loss plus a ridge toward `prior`, with weights kept above `lowest`."""
 
     def penalised(w: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
@@ -30,15 +39,15 @@ def minimise(curve: Curve, prior: np.ndarray, pull: np.ndarray, lowest: np.ndarr
         target = root @ (weights - lowest) - linalg.solve_triangular(root, gradient, trans="T")
         step = optimize.nnls(root, target, maxiter=100 * len(root))[0] + lowest - weights
         if -gradient @ step < 1e-3:
-            return weights + step
+            return Fitted(weights + step, loss, hessian)
         for length in 0.4 ** np.arange(15):
             trial = penalised(weights + length * step)
             if trial[0] < loss:
                 break
         else:
-            return weights
+            break
         weights, (loss, gradient, hessian) = weights + length * step, trial
-    return weights
+    return Fitted(weights, loss, hessian)
 
 
 def binary_curve(margins: np.ndarray, target: np.ndarray, w: np.ndarray) -> Curve:
@@ -80,6 +89,7 @@ def softmax_curve(logits: np.ndarray, y: np.ndarray, w: np.ndarray, doubt: float
     return curve
 
 
+@stored("calibrated")
 @dataclass
 class Calibrated:
     model: Model
@@ -94,12 +104,12 @@ def platt(scores: np.ndarray, y: np.ndarray, w: np.ndarray) -> tuple[float, floa
     """Platt's slope and bias from held-out scores or, for a flat model, a temperature."""
     if scores.ndim == 2:
         curve = softmax_curve(scores.T[None], y, w)
-        return float(minimise(curve, np.ones(1), np.ones(1), np.full(1, 0.01))[0]), 0.0
+        return float(minimise(curve, np.ones(1), np.ones(1), np.full(1, 0.01)).weights[0]), 0.0
     ones, zeros = w @ y, w @ (1 - y)
     target = np.where(y == 1, (ones + 1) / (ones + 2), 1 / (zeros + 2))
     size = float(np.sqrt(np.average(scores**2, weights=w))) or 1.0
     curve = binary_curve(np.array([scores / size, np.ones(len(y))]), target, w)
-    slope, bias = minimise(curve, np.array([2.0, 0]), np.full(2, 0.1), np.array([0.01, -30]))
+    slope, bias = minimise(curve, np.array([2.0, 0]), np.full(2, 0.1), np.array([0.01, -30]))[0]
     return float(slope / size), float(bias)
 
 

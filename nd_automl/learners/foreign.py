@@ -13,10 +13,12 @@ from sklearn.utils.validation import has_fit_parameter
 from nd_automl.learners.calibration import fit_calibrated
 from nd_automl.learners.margins import from_proba
 from nd_automl.learners.training import Model, Problem, count_rows, subsample, take
+from nd_automl.tags import stored
 
 _SMALL_SIDE = 10
 
 
+@stored("own estimator")
 @dataclass
 class Wrapped:
     estimator: Any
@@ -29,6 +31,7 @@ class Wrapped:
         return from_proba(self.estimator.predict(X)[:, None] == self.estimator.classes_, floor=0.5)
 
 
+@stored("shares")
 @dataclass
 class Shares:
     """The classes' shares of the training rows, whatever the row."""

@@ -48,7 +48,6 @@ class Kind:
     """One kind of learner. Only `fit` is required."""
 
     fit: Callable[..., Model] | None  # takes a problem and the settings
-    stores: tuple[type, ...] = ()  # the types of its fitted models, which `load` then trusts
     probabilistic: bool = True
     # Builds what all nodes share, and fits a split from that. Such nodes are quick enough for a
     # search over trees.

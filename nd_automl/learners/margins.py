@@ -7,11 +7,13 @@ from typing import Any
 import numpy as np
 
 from nd_automl.learners.specs import MARGIN_LIMIT
+from nd_automl.tags import stored
 from nd_automl.tree.splits import Split, members
 
 TINY = 1e-18
 
 
+@stored("linear")
 @dataclass
 class Linear:
     coef: np.ndarray  # (d,) or (d, k)

@@ -1,4 +1,4 @@
-"""Fitted nodes. These classes are part of the saved format: see docs/formats.md."""
+"""Fitted nodes."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -8,13 +8,16 @@ from sklearn.tree import DecisionTreeClassifier
 
 from nd_automl.learners import margins
 from nd_automl.learners.foreign import Wrapped
-from nd_automl.learners.solvers.cart import Cart
+from nd_automl.learners.solvers import cart
+from nd_automl.learners.solvers.boosting import Booster
+from nd_automl.learners.solvers.decision_trees import Forest, TreeSum
 from nd_automl.learners.solvers.stump import Stump
-from nd_automl.learners.solvers.trees import Forest
 from nd_automl.learners.training import Model, Part, Rows
+from nd_automl.tags import stored
 from nd_automl.tree.splits import Split
 
 
+@stored("default node")
 @dataclass
 class Default:
     """Stands in where a side had no training rows."""
@@ -25,6 +28,7 @@ class Default:
         return np.full(len(rows), self.margin)
 
 
+@stored("node")
 @dataclass
 class Node:
     model: Model
@@ -32,29 +36,42 @@ class Node:
     columns: np.ndarray | None = None
 
     def apply(self, rows: Rows) -> np.ndarray:
-        X = rows.X if self.view is None else rows[self.view]
+        return self.scores(self.input(rows))
+
+    def input(self, rows: Rows) -> Any:
+        return rows.X if self.view is None else rows[self.view]
+
+    def scores(self, X: Any) -> np.ndarray:
         return self.model.scores(X if self.columns is None else X[:, self.columns])
 
 
 def to_left(node: Part, rows: Rows) -> Any:
     """A node's probability of its left side, as an array or as something NumPy takes for one."""
-    if isinstance(node, Node) and isinstance(node.model, Stump) and node.view:
-        return node.model.proba(rows.by_column(node.view))
-    if isinstance(node, Node) and isinstance(node.model, Cart) and node.view:
-        return node.model.proba(rows[node.view])
+    match node:
+        case Node(Stump() as stump, str(view), None):
+            return stump.proba(rows.by_column(view))
+        case Node(TreeSum(floor=0) as tree, str(view), None) if isinstance(rows[view], np.ndarray):
+            return cart.shares(tree, rows[view])
     return margins.sigmoid(node.apply(rows))
+
+
+def is_foreign(node: Any) -> bool:
+    """Whether it holds a model that only its own library can run."""
+    model = getattr(node, "model", None)
+    return isinstance(model, Wrapped | Booster) or (model is not None and is_foreign(model))
 
 
 def count_leaves(node: Part) -> int:
     """Of a node made of decision trees, and otherwise 0."""
     match getattr(node, "model", None):
-        case Cart(feature=feature) | Forest(feature=feature):
-            return (len(feature) + 1) // 2
+        case TreeSum(trees) | Forest(trees):
+            return (len(trees.feature) + len(trees.roots)) // 2
         case Wrapped(DecisionTreeClassifier() as tree):
             return tree.get_n_leaves()
     return 0
 
 
+@stored("flat")
 @dataclass
 class Flat:
     """A multi-class model. It gives log-probabilities of shape (k, n)."""
@@ -69,6 +86,7 @@ class Flat:
         return margins.normalise(logits)
 
 
+@stored("pooled")
 @dataclass
 class Pooled:
     terms: list[tuple[str, float]]
@@ -77,6 +95,7 @@ class Pooled:
         return margins.pooled([(rows[key], weight) for key, weight in self.terms])
 
 
+@stored("node of flat")
 @dataclass
 class FromFlat:
     """A node that sums a flat model's probabilities on each side."""
@@ -88,6 +107,7 @@ class FromFlat:
         return margins.of_split(rows[self.key], self.split)
 
 
+@stored("blended node")
 @dataclass
 class Blended:
     terms: list[tuple[Part, float]]

@@ -5,6 +5,8 @@ from typing import Any, Self
 
 import numpy as np
 
+from nd_automl.tags import stored
+
 MARGIN_LIMIT = 12.0
 """A blend clips its terms here, so that one certain and wrong term cannot outvote the rest."""
 
@@ -16,6 +18,7 @@ def plain(value: Any) -> Any:
     return value.item() if isinstance(value, np.generic) else value
 
 
+@stored("learner")
 @dataclass(frozen=True)
 class Learner:
     """A catalogue learner with its settings, or a user's estimator.
@@ -67,6 +70,7 @@ class Learner:
         return f"{self.family}({', '.join(shown)})" if self.settings else self.family
 
 
+@stored("pool")
 @dataclass(frozen=True)
 class Pool:
     """A weighted sum of flat or nested learners' log-probabilities, normalised."""
@@ -92,6 +96,7 @@ class Pool:
 Source = Learner | Pool
 
 
+@stored("blend")
 @dataclass(frozen=True)
 class Blend:
     """A node's margin as a weighted sum of margins. With one term, that is Platt scaling."""

@@ -64,6 +64,15 @@ def take(X: Any, rows: Any) -> Any:
     return [X[i] for i in np.arange(len(X))[rows]] if isinstance(X, list) else X[rows]
 
 
+def ranges(firsts: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """These ranges end to end, and the borders between them."""
+    borders = np.zeros(len(counts) + 1, np.intp)
+    counts.cumsum(out=borders[1:])
+    joined = (firsts - borders[:-1]).repeat(counts)
+    joined += np.arange(len(joined))
+    return joined, borders
+
+
 def subsample(y: np.ndarray, size: int, seed: int) -> np.ndarray:
     """About `size` sorted row numbers, in the classes' proportions but sparing small classes."""
     if size >= len(y):

@@ -11,6 +11,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from nd_automl.tags import stored
 from nd_automl.tree import Tree
 from nd_automl.tree.splits import leaf_order, walk
 
@@ -19,6 +20,7 @@ _NEGLIGIBLE = 1e-15  # beside a probability of 1, less is lost to rounding
 _UNSEEN = -1  # the class of a row whose label the model lacks
 
 
+@stored("calibration")
 @dataclass
 class Calibration:
     """A model's answers on rows that did not fit it."""

@@ -13,6 +13,7 @@ from scipy import sparse
 from nd_automl.columns import kinds, values, words
 from nd_automl.learners.training import Problem, subsample
 from nd_automl.learners.views.screening import best_columns
+from nd_automl.tags import stored
 from nd_automl.tree.splits import Split, members
 
 _CELLS, _MOST_ROWS = 1_500_000, 20_000  # counted; a letter is a cell
@@ -23,6 +24,7 @@ _LEAST_GAP = 0.05  # between the sides' shares of rows
 _LEAST_ODDS = 1.5
 
 
+@stored("terms")
 @dataclass
 class Terms:
     """A category's levels, or a text's words."""
@@ -55,6 +57,7 @@ class Terms:
         return one_hot[codes % len(names)], np.array(names, dtype=object)
 
 
+@stored("clues")
 @dataclass
 class Clues:
     numbers: list[int]

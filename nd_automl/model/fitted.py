@@ -1,67 +1,102 @@
 """A set of fitted nodes, with the preprocessing and flat models that they share."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial, reduce
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from nd_automl.learners import clock, nodes
+from nd_automl.learners.descent import LEAST_PROBA, UNLIKELY, Descent
 from nd_automl.learners.fitting import fit_node
+from nd_automl.learners.node_set import NodeSet
 from nd_automl.learners.specs import Blend, Learner, NodeSpec, Pool
 from nd_automl.learners.training import Part, Problem, Rows, Training, count_rows, take
+from nd_automl.learners.views.choice import parts_behind, prepare_view
 from nd_automl.model.recipe import Assignment, fits_needed
 from nd_automl.model.workers import Workers
-from nd_automl.tree import Split
+from nd_automl.tags import stored
+from nd_automl.tree import Split, Tree
 
 _BATCH_CELLS = 10_000_000  # rows times nodes, or times columns, predicted at a time
+_FEW_CLASSES = 12  # their tree is evaluated exactly, as skipping would save little
 
 
+@stored("fitted nodes")
 @dataclass
 class FittedNodes:
+    """The nodes of some trees over the classes, or of a code, which has none."""
+
     splits: list[Split]
     nodes: list[Part]
     parts: dict[str, Part]
+    trees: list[Tree]
+    totals: np.ndarray  # each class's training weight
+    unlikely: float  # as in `Descent`
 
-    def margins(self, X: Any) -> dict[Split, np.ndarray]:
-        return self._each(X, lambda node, rows: node.apply(rows))
+    @cached_property
+    def descent(self) -> Descent:
+        nodes = dict(zip(self.splits, self.nodes, strict=True))
+        return Descent.of(self.trees, nodes, self.totals, self.unlikely)
 
-    def _each(self, X: Any, ask: Callable[[Part, Rows], np.ndarray]) -> dict[Split, np.ndarray]:
-        rows = Rows(X, self.parts)
-        with clock.one_thread():
-            return {s: ask(node, rows) for s, node in zip(self.splits, self.nodes, strict=True)}
-
-    def infer(self, X: Any, rule: Callable[[dict[Split, np.ndarray]], np.ndarray]) -> np.ndarray:
-        """Apply `rule` to the nodes' probabilities of going left."""
-        return np.hstack([rule(self._each(batch, nodes.to_left)) for batch in self._batches(X)])
-
-    def from_flat(self, X: Any) -> np.ndarray | None:
+    @cached_property
+    def only_flat(self) -> str | None:
         """Where one multi-class model serves every node, the chain rule would give back its own
-        probabilities, and these are they."""
+        probabilities. This is its key."""
         keys = {node.key if isinstance(node, nodes.FromFlat) else None for node in self.nodes}
-        if len(keys) > 1 or (key := keys.pop()) is None:
-            return None
-        with clock.one_thread():
-            return np.hstack([np.exp(Rows(batch, self.parts)[key]) for batch in self._batches(X)])
+        return keys.pop() if len(keys) == 1 else None
 
-    def _batches(self, X: Any) -> Iterable[Any]:
-        n, shape = count_rows(X), getattr(X, "shape", ())
-        width = 1 if sparse.issparse(X) else math.prod(shape[1:])
+    def margins(self, X: Any) -> np.ndarray:
+        """Of shape (nodes, rows)."""
+        return self._in_batches(X, self._node_set.margins)
+
+    def proba(self, X: Any) -> np.ndarray:
+        """The trees' mean, of shape (classes, rows)."""
+        return self._in_batches(X, self._proba)
+
+    def likeliest(self, X: Any) -> np.ndarray:
+        if self.only_flat is None and self.descent.skips:
+            return self._in_batches(X, self.descent.likeliest)
+        return self._in_batches(X, lambda rows: self._proba(rows).argmax(axis=0))
+
+    def one_path(self, X: Any) -> np.ndarray:
+        return self._in_batches(X, self.descent.one_path)
+
+    @cached_property
+    def _node_set(self) -> NodeSet:
+        return NodeSet(self.nodes)
+
+    def _proba(self, rows: Rows) -> np.ndarray:
+        if self.only_flat is not None:
+            return np.maximum(np.exp(rows[self.only_flat]), LEAST_PROBA)
+        probas = self.descent.probas(rows)
+        return next(probas) if len(self.trees) == 1 else reduce(np.add, probas) / len(self.trees)
+
+    def _in_batches(self, X: Any, ask: Callable[[Rows], np.ndarray]) -> np.ndarray:
+        if (n := count_rows(X)) == 1:  # to limit the threads could take longer than the row does
+            return ask(Rows(X, self.parts))
+        width = 1 if sparse.issparse(X) else math.prod(getattr(X, "shape", ())[1:])
         step = max(256, min(50_000, _BATCH_CELLS // max(len(self.nodes), width)))
-        return (take(X, slice(i, i + step)) for i in range(0, n, step)) if n > step else [X]
+        with clock.one_thread():
+            if n <= step:
+                return ask(Rows(X, self.parts))
+            batches = (take(X, slice(i, i + step)) for i in range(0, n, step))
+            return np.hstack([ask(Rows(batch, self.parts)) for batch in batches])
+
+
+def unlikely_for(n_classes: int) -> float:
+    return UNLIKELY if n_classes > _FEW_CLASSES else 0.0
 
 
 def _fit(training: Training, task: tuple[Learner, Split | None]) -> tuple[Part, dict[str, Part]]:
-    """The fitted part, and the preprocessing that predictions so far have needed."""
+    """The fitted part, and the preprocessing that it needs."""
     part = fit_node(training, *task)
     if task[0].estimator is not None:
         return part, {}
-    probe = training.shared("probe", lambda: Rows(take(training.problem.X, [0]), training.parts))
-    part.apply(probe)
-    return part, {key: training.parts[key] for key in [*probe.outputs]}  # threads may add
+    return part, parts_behind(training, prepare_view(training, task[0]))
 
 
 def node_workers(problem: Problem, n_jobs: int | None) -> Workers:
@@ -69,7 +104,7 @@ def node_workers(problem: Problem, n_jobs: int | None) -> Workers:
     return Workers(partial(Training, problem), n_jobs)
 
 
-def fit_nodes(workers: Workers, assignment: Assignment) -> FittedNodes:
+def fit_nodes(workers: Workers, assignment: Assignment, trees: Sequence[Tree] = ()) -> FittedNodes:
     tasks = fits_needed(assignment)
     parts: dict[str, Part] = {}
     fitted: dict[tuple[Learner, Split | None], Part] = {}
@@ -100,4 +135,6 @@ def fit_nodes(workers: Workers, assignment: Assignment) -> FittedNodes:
             return nodes.FromFlat(flat_key(spec), split)
         return fitted[spec, split]
 
-    return FittedNodes(list(assignment), [node(spec, s) for s, spec in assignment.items()], parts)
+    made, totals = [node(spec, s) for s, spec in assignment.items()], workers.state.problem.totals
+    unlikely = unlikely_for(len(totals))
+    return FittedNodes(list(assignment), made, parts, list(trees), totals, unlikely)

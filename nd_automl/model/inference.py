@@ -21,11 +21,6 @@ def chain_rule(tree: Tree, to_left: Mapping[Split, np.ndarray]) -> np.ndarray:
     return proba
 
 
-def one_path(tree: Tree, to_left: Mapping[Split, np.ndarray]) -> np.ndarray:
-    """Deterministic inference: each node sends the whole row to its likelier side."""
-    return chain_rule(tree, {split: np.greater_equal(p, 0.5) for split, p in to_left.items()})
-
-
 def tilt(totals: np.ndarray, power: float) -> np.ndarray:
     """What each class's probability is multiplied by for a decision. At 1, all classes are even."""
     return (np.where(totals > 0, totals, totals.max()) ** -float(power))[:, None]

@@ -5,12 +5,14 @@ from typing import Any, Self
 
 from nd_automl.learners import specs
 from nd_automl.learners.specs import Blend, Learner, NodeSpec
+from nd_automl.tags import stored
 from nd_automl.tree import NestedDichotomy, Split, Tree
 
 Assignment = dict[Split, NodeSpec]
 Fit = tuple[Learner, Split | None]
 
 
+@stored("recipe")
 @dataclass(frozen=True)
 class Recipe:
     tree: Tree

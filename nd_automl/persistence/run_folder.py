@@ -10,7 +10,7 @@ from filelock import FileLock, Timeout
 
 from nd_automl.persistence.atomic import PARTIAL, write_whole
 from nd_automl.persistence.model_file import FORMAT, MODEL, RECIPE, read_recipe, save
-from nd_automl.studies.storage import hide_password
+from nd_automl.studies.passwords import hide_password
 
 _MARKER, _LOCK = "run.json", "run.lock"
 

@@ -8,7 +8,7 @@ import pandas as pd
 from nd_automl.learners import clock
 from nd_automl.plugins import flat_space, require
 from nd_automl.plugins.numbering import numbered
-from nd_automl.search import AutoNDClassifier
+from nd_automl.search.auto import AutoNDClassifier
 from nd_automl.space import configuration_space
 
 require("autogluon.core", "autogluon")

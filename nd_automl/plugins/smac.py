@@ -6,8 +6,8 @@ from typing import Any
 from optuna.trial import FixedTrial, create_trial
 
 from nd_automl.classifiers import NestedDichotomyClassifier
-from nd_automl.search import NDObjective
 from nd_automl.search.candidate import Candidate
+from nd_automl.search.objective import NDObjective
 from nd_automl.space import configuration_space
 
 

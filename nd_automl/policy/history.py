@@ -11,7 +11,7 @@ from optuna.trial import FrozenTrial, TrialState
 from nd_automl.policy.brief import Brief
 from nd_automl.space.bridge import Configuration, as_param
 from nd_automl.space.configuration import LEAF, family_of, is_structural, scope_of
-from nd_automl.studies.storage import INTERRUPTED
+from nd_automl.studies.storage import INTERRUPTED, excess
 
 # User attributes of a trial. The last holds the budget that cut it short.
 COST, LOG_LOSS, SHORT_OF = "cost", "log_loss", "short of time in"
@@ -55,6 +55,10 @@ class Entry:
         return self.family[1] == "binary"
 
     @property
+    def breaks(self) -> bool:
+        return self.trial is not None and excess(self.trial) > 0
+
+    @property
     def attrs(self) -> dict[str, Any]:
         return self.trial.user_attrs if self.trial else {}
 
@@ -75,6 +79,8 @@ class History:
                 self._tried.add((entry.settings, entry.attrs["tree"]))
             if entry.trial and entry.trial.state == TrialState.COMPLETE:
                 done.append((entry, signs[0] * entry.trial.values[0]))
+        # One that breaks a constraint leads only while all do.
+        done = [own for own in done if not own[0].breaks] or done
         # Summed over the rows, so that a difference of one is about one row's worth.
         losses = [
             (brief.rows * entry.attrs.get(LOG_LOSS, error), entry)

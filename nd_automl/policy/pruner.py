@@ -6,6 +6,7 @@ from optuna.trial import FrozenTrial, TrialState
 
 from nd_automl.policy.history import errors
 from nd_automl.space.configuration import family_of
+from nd_automl.studies.storage import excess
 
 
 class FoldPruner(BasePruner):
@@ -30,6 +31,7 @@ class FoldPruner(BasePruner):
             for other in study.get_trials(deepcopy=False, states=[TrialState.COMPLETE])
             if step in other.intermediate_values
             and family_of(other.params) == family_of(trial.params)
+            and not excess(other)
         ]
         if step is None or not rivals:
             return False

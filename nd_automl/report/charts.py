@@ -48,9 +48,35 @@ def progress(history: list[dict[str, Any]], metric: str) -> str:
     ax = _axes()
     seconds, scores = np.array([[trial["seconds"], trial["score"]] for trial in history]).T
     ax.scatter(seconds, scores, s=12, color=BLUE, alpha=0.6, label="trial")
-    ax.step(seconds, np.maximum.accumulate(scores), where="post", color=RED, label="best so far")
+    allowed = np.where([trial.get("over") for trial in history], np.nan, scores)
+    ax.step(seconds, np.fmax.accumulate(allowed), where="post", color=RED, label="best so far")
     ax.set(xlabel="Seconds", ylabel=metric)
     ax.legend(frameon=False, loc="lower right")
+    return _svg(ax)
+
+
+def latency(
+    history: list[dict[str, Any]], metric: str, chosen: tuple[float, float], limit: float | None
+) -> str:
+    from matplotlib.ticker import LogLocator
+
+    ax = _axes(3.5)
+    times, scores = np.array(sorted([t["predict_ms"], t["score"]] for t in history)).T
+    best = np.maximum.accumulate(scores)
+    ax.scatter(times, scores, s=12, color=BLUE, alpha=0.6, label="trial, estimated")
+    ax.step(times, best, where="post", color=GREY, linewidth=1, label="best so fast")
+    ax.scatter(*chosen, s=90, color=RED, marker="*", zorder=3, label="this model, measured")
+    if limit is not None:
+        ax.axvline(limit, color=RED, linestyle="--", linewidth=1, label="limit")
+    # A few hopeless trials would flatten the rest.
+    low = min(np.median(scores), chosen[1])
+    if (spread := best[-1] - low) > 0:
+        ax.set_ylim(max(low - 2 * spread, scores.min() - spread / 10), best[-1] + spread / 5)
+    ax.set(xlabel="Milliseconds for one row", ylabel=metric, xscale="log")
+    ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+    ax.xaxis.set_major_formatter("{x:g}")
+    ax.xaxis.set_minor_formatter("")
+    ax.figure.legend(frameon=False, loc="outside upper center", ncols=2, fontsize="small")
     return _svg(ax)
 
 

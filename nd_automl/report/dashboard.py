@@ -12,6 +12,7 @@ from optuna.trial import FrozenTrial, TrialState
 from nd_automl.hierarchy import Hierarchy
 from nd_automl.hierarchy.notes import notes_of
 from nd_automl.model import Recipe
+from nd_automl.studies.storage import excess
 from nd_automl.tree import drawing
 
 _MAX_LINES = 250
@@ -72,4 +73,7 @@ class DashboardCallback:
 
 
 def _best(study: optuna.Study) -> list[FrozenTrial]:
-    return study.best_trials if study.directions[1:] else [study.best_trial]
+    if study.directions[1:]:
+        return study.best_trials
+    done = study.get_trials(deepcopy=False, states=[TrialState.COMPLETE])
+    return [] if all(map(excess, done)) else [study.best_trial]

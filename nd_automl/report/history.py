@@ -8,8 +8,9 @@ import optuna
 from optuna.importance import PedAnovaImportanceEvaluator, get_param_importances
 from optuna.trial import FrozenTrial, TrialState
 
+from nd_automl.budget.serving import PREDICT_MS
 from nd_automl.space.configuration import is_structural
-from nd_automl.studies.storage import counts, quiet_optuna
+from nd_automl.studies.storage import counts, excess, quiet_optuna
 
 _ENOUGH_TRIALS = 6
 
@@ -29,6 +30,8 @@ def of_study(study: optuna.Study) -> dict[str, Any]:
                 "score": trial.value,
                 "source": trial.user_attrs["source"],
                 "learner": trial.user_attrs["learners"] if "learner" in trial.params else None,
+                "predict_ms": trial.user_attrs.get(PREDICT_MS),
+                "over": excess(trial) > 0,
             }
             for trial in trials
         ],

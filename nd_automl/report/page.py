@@ -68,6 +68,8 @@ def gather(model: Any, tested: dict[str, Any], X: Any, y: Any) -> dict[str, Any]
         found |= history.of_study(model.study_) | {
             "metric": metric,
             "best_score": model.best_score_,
+            "predict_ms": model.predict_ms_,
+            "max_predict_ms": model.max_predict_ms,
         }
     return found
 
@@ -91,6 +93,11 @@ def render(found: dict[str, Any]) -> str:
         pictures["progress"] = charts.progress(trials, found["metric"])
         pictures["sources"] = charts.scores_by(trials, "source", found["metric"])
         pictures["learners"] = charts.scores_by(trials, "learner", found["metric"])
+        if timed := [trial for trial in trials if trial.get("predict_ms")]:
+            chosen = found["predict_ms"], found["best_score"]
+            pictures["latency"] = charts.latency(
+                timed, found["metric"], chosen, found["max_predict_ms"]
+            )
     matrix = None
     if len(labels) <= _MAX_MATRIX:
         counts = np.zeros((len(labels), len(labels)), dtype=int)

@@ -1,6 +1,4 @@
-"""The one loop that runs trials, the Optuna objective, and the AutoML search."""
+"""The one loop that runs trials, the Optuna objective, and the AutoML search.
 
-from nd_automl.search.auto import AutoNDClassifier
-from nd_automl.search.objective import NDObjective
-
-__all__ = ["AutoNDClassifier", "NDObjective"]
+Nothing is imported here, as a loaded `AutoNDClassifier` must predict without Optuna.
+"""

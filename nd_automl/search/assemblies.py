@@ -1,17 +1,21 @@
 """Which of the trials' learners go into a pool, a selection or a blend."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 
 from nd_automl.budget.refit import Refit
+from nd_automl.budget.serving import PREDICT_MS
 from nd_automl.learners import Pool
-from nd_automl.learners.specs import Source
+from nd_automl.learners.specs import Source, learners_in
 from nd_automl.model import Recipe
+from nd_automl.model.recipe import Fit
 from nd_automl.search.main_study import MainStudy, Result
 from nd_automl.search.node_studies import Judge
 from nd_automl.search.runner import succeed
 from nd_automl.space import bridge
 from nd_automl.space.configuration import WARD
 from nd_automl.stacking import nodes, pools, scores
+from nd_automl.stacking.thinning import Price
 from nd_automl.tree import Split, Tree
 
 Tune = Callable[[Recipe, Judge], Callable[[Split], list[Source]]]
@@ -39,7 +43,8 @@ class Assemblies:
         cells = _POOL_CELLS * min(1, main.budget.scale / 60)
         most = max(3, int(cells) // (len(self.oof.y) * len(main.labels)))
         members = self._refittable(results)[:most]
-        self.pool = pools.pool(self.oof, {result.tempered: result.loss for result in members})
+        singles = {result.tempered: result.loss for result in members}
+        self.pool = pools.pool(self.oof, singles, partial(self._price, ()))
         return Recipe.shared(self._default_tree(), self.pool) if results[1:] else None
 
     def select(self, tune: Tune) -> Recipe:
@@ -55,12 +60,14 @@ class Assemblies:
             shared = Recipe.shared(self._on_best_tree(untuned).tree, best.tempered)
         common = flat + self._binary_on(shared.tree)
         tuned = tune(shared, lambda node, _, source: nodes.alone(node, source))
-        return nodes.select(self.oof, shared, {s: common + tuned(s) for s in shared.tree})
+        chosen = nodes.select(self.oof, shared, {s: common + tuned(s) for s in shared.tree})
+        return chosen if self._allows(chosen) else shared
 
     def blend(self, tune: Tune) -> Recipe:
         base = self._on_best_tree(self._blended)
         tuned = tune(base, nodes.joined)
         full = nodes.with_specialists(self.oof, base, {split: tuned(split) for split in base.tree})
+        full = full if self._allows(full) else base
         if self.pool is None:
             return full
         # A binary trial is flattered more than any of these, and must not win for that reason.
@@ -94,7 +101,18 @@ class Assemblies:
         if self.pool is not None:
             heaviest = sorted(self.pool.terms, key=lambda term: -term[1])[:_PER_NODE]
             sources = [*dict.fromkeys([self.pool, *sources, *(own for own, _ in heaviest)])]
-        return nodes.blend(self.oof, tree, sources[0], sources[1:])
+        return nodes.blend(self.oof, tree, sources[0], sources[1:], partial(self._price, tree))
+
+    def _allows(self, recipe: Recipe) -> bool:
+        return self.main.limits.allows(self.main.serving.attrs(recipe))
+
+    def _price(self, tree: Tree, sources: Sequence[Source]) -> Price:
+        """Of these sources at every node of a tree; or, with no tree, pooled."""
+        learners = dict.fromkeys(own for source in sources for own in learners_in(source))
+        fits: list[Fit] = [(own, s) for own in learners for s in ([None] if own.flat else tree)]
+        serving, limits = self.main.serving, self.main.limits
+        attrs = serving.of(fits, by_node=bool(tree))
+        return Price(serving.batch_seconds(fits), attrs[PREDICT_MS], limits.allows(attrs))
 
     def _default_tree(self) -> Tree:
         if bridge.offers(self.main.brief.space, "structure", WARD, {"scope": "flat"}):

@@ -1,24 +1,23 @@
 """The whole search as one scikit-learn classifier."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Self
 
 import numpy as np
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from nd_automl.budget.time import Budget
 from nd_automl.classifiers import NestedDichotomyClassifier
 from nd_automl.classifiers.readable import TreeClassifier
+from nd_automl.evaluation.footprint import one_row_ms
 from nd_automl.learners.training import count_rows
-from nd_automl.model.dataset import Labelled, check_features
-from nd_automl.search.lifecycle import Search
-from nd_automl.studies.mirror import Callback
-from nd_automl.studies.storage import SecretURL, hide_password
+from nd_automl.model.dataset import Labelled
+from nd_automl.studies.passwords import SecretURL, hide_password
 
 _FROM_BEST = (
     "tree_", "recipe_", "classes_", "leaves_", "leaf_rows_", "node_scores_", "n_features_in_",
     "feature_names_in_", "column_kinds_", "clues_", "hierarchy_", "support_", "calibration_",
-    "leaf_weights_",
+    "leaf_weights_", "class_leaves_",
 )  # fmt: skip
 
 
@@ -45,6 +44,9 @@ class AutoNDClassifier(TreeClassifier):
     taxonomy : groups that must be subtrees: a data frame or file with a column for each level and
         the class last, a nested mapping, or Newick text.
     order : the classes from lowest to highest. Every node then splits a run of them in two runs.
+    max_predict_ms : the most that `predict_proba` may take on one row, on this machine. If no model
+        is so fast, `fit` raises, and says what the fastest took.
+    exportable : choose only among the models that `export_onnx` takes.
     class_weight : "balanced", or weights by label.
     column_kinds : kinds by column name, where the guess is wrong, such as {"title": "text"}.
     n_jobs : processes that fit nodes. Under joblib's Dask backend, its workers do.
@@ -54,6 +56,7 @@ class AutoNDClassifier(TreeClassifier):
     ----------
     best_estimator_ : the fitted `NestedDichotomyClassifier`.
     best_score_ : its cross-validated score. Those rows chose it, so the score is optimistic.
+    predict_ms_ : the median time of its `predict_proba` on one row.
     flat_estimator_ : the best flat model, unfitted, to compare with.
     tree_ : the `NestedDichotomy`.
     constraint_cost_ : with a taxonomy or an order, the validation log-loss of one `learner` at the
@@ -80,9 +83,11 @@ class AutoNDClassifier(TreeClassifier):
         pruner: Any = None,
         storage: Any = None,
         study_name: str = "nd-automl",
-        callbacks: Sequence[Callback] | None = None,
+        callbacks: Sequence[Callable[[Any, Any], None]] | None = None,
         taxonomy: Any = None,
         order: Any = None,
+        max_predict_ms: float | None = None,
+        exportable: bool = False,
         class_weight: Any = None,
         column_kinds: Any = None,
         n_jobs: int | None = None,
@@ -102,6 +107,8 @@ class AutoNDClassifier(TreeClassifier):
         self.callbacks = callbacks
         self.taxonomy = taxonomy
         self.order = order
+        self.max_predict_ms = max_predict_ms
+        self.exportable = exportable
         self.class_weight = class_weight
         self.column_kinds = column_kinds
         self.n_jobs = n_jobs
@@ -116,6 +123,8 @@ class AutoNDClassifier(TreeClassifier):
         `test` is a boolean mask of rows to keep out of the search, or a table of other rows.
         They are predicted within the budget, into `test_proba_`.
         """
+        from nd_automl.search.lifecycle import Search  # and so Optuna, which only a search needs
+
         for name in ("test_proba_", "flat_test_proba_"):
             self.__dict__.pop(name, None)
         budget = Budget(self.time_budget, self.n_trials)
@@ -125,20 +134,20 @@ class AutoNDClassifier(TreeClassifier):
             train, test = whole.take(np.flatnonzero(~mask)), whole.take(np.flatnonzero(mask)).X
         dataset = self._check_training(*train)
         if test is not None:  # so that a mistake does not wait for the end of the search
-            validate_data(self, check_features(test), reset=False, skip_check_array=True)
+            self._as_in_training(test)
         search = Search(self, dataset, budget)
         refits = [len(dataset.problem.y)] * (1 if test is None else 2)
         test_rows = 0 if test is None else count_rows(test)
         search.run(refits + [refits[0] + test_rows] * is_mask, test_rows)
 
+        self.interrupted_ = search.interrupted
+        self.spared_rows_ = spared = search.spared
+        best = search.refit_within_limits(train)
         self.study_ = search.study.copy()
         self.node_studies_ = [study.copy() for study in search.plan.node_studies]
         self.best_score_ = search.study.completed()[0].values[0]
         self.flat_estimator_ = search.build(search.best_flat())
         self.constraint_cost_ = search.constraint_cost()
-        self.interrupted_ = search.interrupted
-        self.spared_rows_ = spared = search.spared
-        best = search.refit(search.best(), train, spared)
         if test is not None:
             self.test_proba_ = best.predict_proba(test)
             flat = search.refit(search.best_flat(), train, spared)
@@ -146,6 +155,7 @@ class AutoNDClassifier(TreeClassifier):
         if is_mask:
             self.spared_rows_ = np.flatnonzero(~mask)[spared]
             best = search.refit(search.best(), whole, self.spared_rows_)
+        self.predict_ms_ = one_row_ms(best, dataset.problem.X)
         self._adopt(best)
         return self
 
@@ -155,8 +165,12 @@ class AutoNDClassifier(TreeClassifier):
         return self
 
     def _leaf_proba(self, X: Any) -> np.ndarray:
-        check_is_fitted(self)
+        if not self.__sklearn_is_fitted__():
+            check_is_fitted(self)
         return self.best_estimator_._leaf_proba(X)
+
+    def _likeliest_leaves(self, X: Any) -> np.ndarray:
+        return self.best_estimator_._likeliest_leaves(X)
 
     def _adopt(self, best: NestedDichotomyClassifier) -> None:
         self.best_estimator_ = best

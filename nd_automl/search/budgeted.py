@@ -8,8 +8,10 @@ import optuna
 from optuna.distributions import IntDistribution
 from optuna.trial import TrialState
 
+from nd_automl.budget.serving import Limits, Serving
 from nd_automl.budget.sizing import Sizer, TooCostly
 from nd_automl.learners import Learner, clock
+from nd_automl.learners.catalogue import kind_of
 from nd_automl.model import Recipe
 from nd_automl.policy.brief import Brief
 from nd_automl.policy.history import COST, SHORT_OF
@@ -30,8 +32,11 @@ OVERRUN = 4  # times its allowance, after which a trial is stopped
 class Budgeted(Evaluation):
     brief: Brief
 
-    def __init__(self, trees: Trees, sizer: Sizer, study: MirroredStudy) -> None:
-        super().__init__(trees)
+    def __init__(
+        self, trees: Trees, sizer: Sizer, serving: Serving, study: MirroredStudy, limits: Limits
+    ) -> None:
+        super().__init__(trees, serving)
+        self.limits = limits
         self.sizer = sizer
         self.budget = sizer.budget
         self.study = study
@@ -66,6 +71,8 @@ class Budgeted(Evaluation):
         return Job(steps, partial(self._tell, trial, then), start, trial)
 
     def sized(self, candidate: Candidate, share: float = 1.0) -> Learner:
+        if self.limits.exportable and kind_of(candidate.learner.name).factory:
+            raise optuna.TrialPruned(f"{candidate.learner.name} cannot be exported.")
         splits = candidate.structure if isinstance(candidate.structure, tuple) else None
         seconds = share * self.allowance()
         return self.sizer.within(candidate.learner, splits or self.trees.default.tree, seconds)
@@ -75,7 +82,7 @@ class Budgeted(Evaluation):
         candidate = self.candidate(chosen)
         try:
             return self.sized(candidate, share) == candidate.learner or share == 1
-        except clock.OutOfTime:
+        except (clock.OutOfTime, optuna.TrialPruned):
             return False
 
     def pruned(self, trial: Any, recipe: Recipe, n_folds: int) -> None:

@@ -5,7 +5,6 @@ import warnings
 import zlib
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -14,11 +13,14 @@ from optuna.pruners import BasePruner, NopPruner
 from optuna.samplers import BaseSampler
 
 from nd_automl.budget.refit import Refit
+from nd_automl.budget.serving import FOREIGN, Limits, Serving
 from nd_automl.budget.sizing import Sizer
 from nd_automl.budget.time import Budget
 from nd_automl.classifiers import NestedDichotomyClassifier
 from nd_automl.evaluation import Evaluator
 from nd_automl.evaluation.folds import warn_of_rare_classes
+from nd_automl.evaluation.footprint import one_row_ms
+from nd_automl.export.labels import check_labels
 from nd_automl.learners import clock
 from nd_automl.learners.specs import learners_in
 from nd_automl.learners.training import subsample
@@ -51,6 +53,7 @@ class Search:
         """`options` is an AutoNDClassifier."""
         self.options, self.budget, self.labels = options, budget, dataset.labels
         self.interrupted = False
+        self._calibrations: dict[Recipe, Calibration] = {}
         mode = options.node_learners
         if mode not in MODES:
             raise ValueError(f"node_learners must be one of {tuple(MODES)}, got {mode!r}.")
@@ -59,8 +62,12 @@ class Search:
                 raise ValueError(f"{name} must be a {kind.__name__} or None, got {given!r}.")
         if mode == "flat" and "flat" not in choices(load_space(options.space), "scope"):
             raise ValueError("node_learners='flat' needs a space whose scope can be 'flat'.")
+        self.limits = Limits(options.max_predict_ms, options.exportable)
+        if options.exportable:
+            check_labels(dataset.classes)
         self.sitting = Sitting(options, dataset, budget)
         self.study, self.dataset = self.sitting.study, dataset
+        self.study.constraints = self.limits.constraints
 
     def run(self, refit_rows: list[int], test_rows: int = 0) -> Self:
         """`refit_rows` holds the size of each refit to come. `test_rows` are predicted in time."""
@@ -86,13 +93,14 @@ class Search:
         sitting = self.sitting
         problem, folds, rows, self.spared = sitting.validation()
         warn_of_rare_classes(self.dataset, 5 if options.cv is None else len(folds))
-        evaluator = Evaluator(problem, folds, sitting.scorer, options.n_jobs)
+        evaluator = Evaluator(problem, folds, sitting.scorer, options.n_jobs, gauges=True)
         evaluator.workers.start()
         sizer = Sizer(evaluator, budget)
         seconds = min(_SEARCH_SHARE * budget.scale, 5)
         default = DefaultTree(self.dataset, _SUPPORT_SHARE * min(budget.scale, 120), self.spared)
         trees = Trees(evaluator, default, seconds)
-        main = MainStudy(trees, sizer, self.study)
+        serving = Serving(evaluator, sizer.planned, max(refit_rows))
+        main = MainStudy(trees, sizer, serving, self.study, self.limits)
         self._held = [rows[held] for _, held in folds]
         main.brief = brief = Brief.of(
             sitting.space, trees.hierarchy, sizer.planned, default.tree, anchor=default.tree,
@@ -130,10 +138,11 @@ class Search:
     def best(self) -> Recipe:
         return Recipe.from_json(self.study.completed()[0].user_attrs["recipe"])
 
-    @cached_property
-    def calibration(self) -> Calibration:
-        with clock.one_thread():
-            return self.plan.main.calibration(self.best(), self._held)
+    def calibration(self, recipe: Recipe) -> Calibration:
+        if recipe not in self._calibrations:
+            with clock.one_thread():
+                self._calibrations[recipe] = self.plan.main.calibration(recipe, self._held)
+        return self._calibrations[recipe]
 
     def constraint_cost(self) -> dict[str, Any] | None:
         """With whether it bears on the best model: a multi-class one is the same on any tree."""
@@ -163,6 +172,28 @@ class Search:
             random_state=self.sitting.seed,
         )
 
+    def refit_within_limits(self, rows: Labelled) -> NestedDichotomyClassifier:
+        """The best model that is measured to be fast enough. Its trial has only an estimate."""
+        limit, times = self.limits.max_predict_ms, []
+        while True:
+            attrs, n_rows = self.study.completed()[0].user_attrs, self.plan.refit.rows[0]
+            if self.limits.exportable and FOREIGN in attrs:
+                raise ValueError(f"No trial can be exported. The best has {attrs['learners']}.")
+            if self.limits.measured(attrs):
+                raise ValueError(
+                    f"No model is within max_predict_ms={limit:g}: the fastest took "
+                    f"{min(times):.3g} ms for one row. Raise the limit, or the time budget."
+                )
+            model = self.refit(self.best(), rows, self.spared)
+            if limit is None:
+                return model
+            times.append(one_row_ms(model, self.dataset.problem.X))
+            self.limits.note(attrs, times[-1])
+            self.study.judge_again()
+            if times[-1] <= limit:
+                return model
+            self.plan.refit.rows.insert(0, n_rows)
+
     def refit(
         self, recipe: Recipe, rows: Labelled, spared: np.ndarray
     ) -> NestedDichotomyClassifier:
@@ -171,7 +202,7 @@ class Search:
         Any `spared` rows are left out, and calibrate it in place of the validation rows.
         """
         refit, best, is_best = self.plan.refit, self.study.completed()[0], recipe == self.best()
-        calibration = self.calibration if is_best and not len(spared) else None
+        calibration = self.calibration(recipe) if is_best and not len(spared) else None
         n_given, seconds = refit.rows[0], refit.next_seconds(self.best())
         n_rows = len(kept := np.delete(np.arange(n_given), spared))
         if (fewer := refit.rows_to_encode(recipe, n_rows, seconds)) < n_rows:

@@ -10,6 +10,7 @@ import numpy as np
 from optuna.distributions import CategoricalDistribution, FloatDistribution
 from optuna.trial import create_trial
 
+from nd_automl.budget.serving import Limits, Serving
 from nd_automl.budget.sizing import Sizer
 from nd_automl.learners import Learner, Pool, clock
 from nd_automl.learners.specs import NodeSpec, learners_in
@@ -25,6 +26,7 @@ from nd_automl.space.bridge import Configuration
 from nd_automl.stacking import nodes, pools, scores
 from nd_automl.stacking.out_of_fold import OutOfFold
 from nd_automl.studies.mirror import MirroredStudy
+from nd_automl.studies.storage import excess
 from nd_automl.tree import Tree
 
 ASSEMBLIES = ("flat blend", "nested blend", "select", "blend")
@@ -49,8 +51,10 @@ class Result:
 
 
 class MainStudy(Budgeted):
-    def __init__(self, trees: Trees, sizer: Sizer, study: MirroredStudy) -> None:
-        super().__init__(trees, sizer, study)
+    def __init__(
+        self, trees: Trees, sizer: Sizer, serving: Serving, study: MirroredStudy, limits: Limits
+    ) -> None:
+        super().__init__(trees, sizer, serving, study, limits)
         self.oof = OutOfFold(self.evaluator)
         self.results: list[Result] = []
         self._answers: dict[
@@ -101,10 +105,13 @@ class MainStudy(Budgeted):
         else:
             recipe = nodes.calibrated(self.oof, tree, learner)
         recipe, score, attrs = self._scored(recipe, candidate.source)
-        self._keep(Result(trial.params, learner, recipe, attrs[LOG_LOSS]))
+        if self.limits.allows(attrs):
+            self._keep(Result(trial.params, learner, recipe, attrs[LOG_LOSS]))
         self.account(trial, candidate.learner, learner, recipe.tree)
         for key, value in attrs.items():
             trial.set_user_attr(key, value)
+        for key, excess in self.limits.constraints(attrs).items():
+            trial.set_constraint(key, excess)
         return [score]
 
     def add(self, recipe: Recipe, assembly: str) -> None:
@@ -121,6 +128,7 @@ class MainStudy(Budgeted):
                 distributions={"assembly": CategoricalDistribution(ASSEMBLIES)}
                 | dict.fromkeys(shares, FloatDistribution(0, 1)),
                 user_attrs=attrs,
+                constraints=self.limits.constraints(attrs) or None,
             )
         )
 
@@ -130,7 +138,8 @@ class MainStudy(Budgeted):
         for trial in self.study.completed():
             recipe = Recipe.from_json(trial.user_attrs["recipe"])
             learner, left = learners_in(recipe.nodes[0])[0], self.budget.left(until)
-            if trial.user_attrs["source"] in ASSEMBLIES or learner.family in seen:
+            is_assembly = trial.user_attrs["source"] in ASSEMBLIES
+            if is_assembly or learner.family in seen or excess(trial):
                 continue
             seen.add(learner.family)
             if self.sizer.seconds(learner, recipe.tree) < left:
@@ -162,7 +171,8 @@ class MainStudy(Budgeted):
         recipe, by_fold = scores.scored(self.oof, recipe, probas)
         score = float(np.mean(by_fold))
         attrs = self.attrs(recipe, source, by_fold) | {LOG_LOSS: scores.mean_loss(self.oof, probas)}
-        if all(score >= best.values[0] for best in self.study.completed()[:1]):
+        rivals = [best.values[0] for best in self.study.completed()[:1] if not excess(best)]
+        if not rivals or (score >= rivals[0] and self.limits.allows(attrs)):
             attrs["node_scores"] = scores.node_scores(self.oof, recipe)
             self._answers = dict([*self._answers.items()][-1:]) | {recipe: probas}  # and a tie's
         return recipe, score, attrs | {"seconds": round(self.budget.elapsed, 2)}

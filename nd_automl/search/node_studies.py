@@ -7,6 +7,8 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
+from optuna import TrialPruned
+
 from nd_automl.hierarchy import Hierarchy
 from nd_automl.learners import Learner, clock
 from nd_automl.learners.specs import NodeSpec, Source
@@ -40,7 +42,7 @@ class NodeStudy(Budgeted):
     def __init__(
         self, main: MainStudy, study: MirroredStudy, rows: NodeRows, spec: NodeSpec, judge: Judge
     ) -> None:
-        super().__init__(main.trees, main.sizer, study)
+        super().__init__(main.trees, main.sizer, main.serving, study, main.limits)
         self.rows, self.spec, self.judge = rows, spec, judge
         self.losses: dict[Source, float] = {}
         self.best: list[Configuration] = []
@@ -56,7 +58,7 @@ class NodeStudy(Budgeted):
             firm=frozenset(),
         )
         for trial in study.completed()[:_RECALLED]:
-            with contextlib.suppress(clock.OutOfTime), clock.limit(self.seconds()):
+            with contextlib.suppress(clock.OutOfTime, TrialPruned), clock.limit(self.seconds()):
                 chosen = starts.complete(self.brief.space, trial.params | {"scope": "binary"})
                 self._weigh(trial.params, self.sized(self.candidate(chosen)))
 

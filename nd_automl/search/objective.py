@@ -1,8 +1,6 @@
 """The cross-validated objective: a trial chooses a tree, a learner and its settings."""
 
 import contextlib
-import statistics
-import time
 from collections import Counter
 from functools import cached_property
 from typing import Any
@@ -10,13 +8,14 @@ from typing import Any
 import numpy as np
 import optuna
 
+from nd_automl.budget.serving import PREDICT_MS, Serving
 from nd_automl.classifiers import NestedDichotomyClassifier
 from nd_automl.evaluation import Evaluator
 from nd_automl.evaluation.cache import CACHE_BYTES
 from nd_automl.evaluation.folds import resolve_folds, warn_of_rare_classes
+from nd_automl.evaluation.footprint import one_row_ms
 from nd_automl.evaluation.scoring import Scorer
 from nd_automl.learners import Learner
-from nd_automl.learners.training import take
 from nd_automl.model import Dataset, Recipe
 from nd_automl.model.dataset import warn_of_left_out
 from nd_automl.policy.brief import Brief
@@ -31,11 +30,9 @@ from nd_automl.space import load_space
 from nd_automl.studies import identity
 from nd_automl.tree import Tree
 
-PREDICT_MS = "predict_ms"
 _FAILURES_BEFORE_GIVING_UP = 25
 _SEARCH_SECONDS = 5.0  # for each `TreeSearch`
 _SUPPORT_SECONDS = 2.0
-_TIMED_ROWS = 9
 
 
 class NDObjective(Evaluation):
@@ -58,8 +55,8 @@ class NDObjective(Evaluation):
     folds : the (training rows, validation rows) on which every trial is scored.
 
     Every completed trial gets the user attributes `tree`, in Newick, `source`, `learners`,
-    `support` and `fold_scores`. A configuration that raises fails its trial, with the cause in
-    `error`, and the study goes on.
+    `support` and `fold_scores`, and the estimates `predict_ms` and `model_bytes`. A configuration
+    that raises fails its trial, with the cause in `error`, and the study goes on.
     """
 
     def __init__(
@@ -104,10 +101,11 @@ class NDObjective(Evaluation):
             raise ValueError(f"scoring needs a metric of the predictions, got {scoring!r}.")
         # The evaluator keeps the validation rows themselves only for a scorer that may read them.
         scorer = min(filter(None, self._scorers), key=lambda scorer: scorer.is_own)
-        evaluator = Evaluator(self.dataset.problem, self.folds, scorer, n_jobs, cache_bytes)
-        super().__init__(
-            Trees(evaluator, DefaultTree(self.dataset, _SUPPORT_SECONDS), _SEARCH_SECONDS)
+        evaluator = Evaluator(
+            self.dataset.problem, self.folds, scorer, n_jobs, cache_bytes, gauges=True
         )
+        trees = Trees(evaluator, DefaultTree(self.dataset, _SUPPORT_SECONDS), _SEARCH_SECONDS)
+        super().__init__(trees, Serving(evaluator, trees.costs, len(self.dataset.problem.y)))
         self.reports = len(wanted) == 1
         self._space = load_space(space)
         metric = ", ".join(own.name if own else PREDICT_MS for own in self._scorers)
@@ -185,14 +183,10 @@ class NDObjective(Evaluation):
 
     def _predict_ms(self, recipe: Recipe) -> float:
         """Of the model that `build` gives, fitted on all rows."""
-        problem, times = self.dataset.problem, []
+        problem = self.dataset.problem
         y = self.dataset.classes[problem.y]
         model = self.classifier(recipe).fit(problem.X, y, groups=problem.groups)
-        for row in np.linspace(0, len(y) - 1, _TIMED_ROWS, dtype=int):
-            X, start = take(problem.X, [row]), time.perf_counter()
-            model.predict_proba(X)
-            times.append(time.perf_counter() - start)
-        return 1000 * statistics.median(times)
+        return one_row_ms(model, problem.X)
 
     def _claim(self, study: optuna.Study) -> None:
         wanted = ["maximize" if own else "minimize" for own in self._scorers]

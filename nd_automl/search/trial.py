@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import optuna
 
+from nd_automl.budget.serving import Serving
 from nd_automl.learners import Learner
 from nd_automl.model import Recipe
 from nd_automl.search.candidate import Candidate
@@ -20,8 +21,8 @@ from nd_automl.tree import NestedDichotomy, Tree
 class Evaluation(ABC):
     reports = True  # each fold's score, to the study's pruner
 
-    def __init__(self, trees: Trees) -> None:
-        self.trees = trees
+    def __init__(self, trees: Trees, serving: Serving) -> None:
+        self.trees, self.serving = trees, serving
         self.evaluator = trees.evaluator
         self.labels = trees.hierarchy.labels
 
@@ -77,6 +78,7 @@ class Evaluation(ABC):
             "fold_scores": list(scores),
             "recipe": stored,
             "support": self.trees.default.support.of(recipe.tree),
+            **self.serving.attrs(recipe),
         } | ({"names": names} if (names := self._names(recipe.tree)) else {})
 
     def _names(self, tree: Tree) -> list[str]:

@@ -1,16 +1,26 @@
 """A model for each node: one learner calibrated, the best of several, or a blend."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from nd_automl.learners.calibration import Fitted
 from nd_automl.learners.specs import Blend, Learner, NodeSpec, Source
 from nd_automl.model import Recipe
-from nd_automl.stacking.out_of_fold import NEGLIGIBLE, PINNED, NodeRows, OutOfFold, fit_weights
+from nd_automl.stacking.out_of_fold import (
+    NEGLIGIBLE,
+    PINNED,
+    NodeRows,
+    OutOfFold,
+    fit_blend,
+    fit_weights,
+    rounded,
+)
 from nd_automl.stacking.scores import node_loss, node_margins
+from nd_automl.stacking.thinning import Price, worthwhile
 from nd_automl.tree import Split, Tree
 
 _NODE_PULL, _SLOPE_PULL, _BIAS_PULL = 20.0, 10.0, 5.0
@@ -60,13 +70,27 @@ def select(oof: OutOfFold, shared: Recipe, candidates: Mapping[Split, list[Sourc
     return Recipe(shared.tree, tuple(chosen))
 
 
-def blend(oof: OutOfFold, tree: Tree, lead: Source, others: list[Source]) -> Recipe:
+def blend(
+    oof: OutOfFold,
+    tree: Tree,
+    lead: Source,
+    others: list[Source],
+    price: Callable[[list[Source]], Price],
+) -> Recipe:
     """Each node weighs the same sources, pulled toward the weights that suit the whole tree."""
     nodes = [oof.node(split) for split in tree]
     sources = [lead, *others]
-    scale = np.array([slope(nodes, source) for source in sources])
-    prior = np.array([1.0] + [0.0] * len(others)) * scale
-    common = fit_weights(nodes, sources, [*prior, 0.0], [*(2 / scale**2), PINNED])[:-1]
+    slopes = {source: slope(nodes, source) for source in sources}
+
+    def for_all_nodes(sources: list[Source]) -> tuple[np.ndarray, Fitted]:
+        scale = np.array([slopes[source] for source in sources])
+        prior = [scale[0], *[0.0] * len(sources)]
+        return scale, fit_blend(nodes, sources, prior, [*(2 / scale**2), PINNED])
+
+    scale, fitted = for_all_nodes(sources)
+    if (kept := worthwhile(sources, fitted, price, n_kept=1)) != sources:
+        scale, fitted = for_all_nodes(sources := kept)
+    common = rounded(fitted.weights[:-1])
     pull = [*(_NODE_PULL / scale**2), _BIAS_PULL]
     specs = []
     for node in nodes:

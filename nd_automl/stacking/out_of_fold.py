@@ -6,8 +6,8 @@ import numpy as np
 
 from nd_automl.evaluation import Evaluator
 from nd_automl.learners import margins as arithmetic
-from nd_automl.learners.calibration import binary_curve, minimise, softmax_curve, softplus
-from nd_automl.learners.specs import MARGIN_LIMIT, Learner, Pool, Source
+from nd_automl.learners.calibration import Fitted, binary_curve, minimise, softmax_curve, softplus
+from nd_automl.learners.specs import MARGIN_LIMIT, Learner, Source
 from nd_automl.model import Recipe
 from nd_automl.model.calibration import Calibration
 from nd_automl.tree.splits import Split, Tree, sides
@@ -58,18 +58,17 @@ class OutOfFold:
             self._nodes[split] = NodeRows(self, split, rows, signs[rows], self.w[rows])
         return self._nodes[split]
 
-    def pool(self, learners: list[Learner], prior: np.ndarray, pull: np.ndarray) -> Pool:
-        """The flat blend with the lowest log-loss, its weights pulled toward `prior`."""
-        weights = prior
-        if self.usable.any():
-            logits = np.stack([self.log_proba(learner)[:, self.usable] for learner in learners])
-            logits, y = logits.clip(-2 * MARGIN_LIMIT), self.y[self.usable]
-            if logits.shape[1] > 3 * 2 * _RIVALS:
-                logits, y = _with_few_rivals(logits, y, prior), np.zeros_like(y)
-                prior, pull = np.append(prior, 1), np.append(pull, PINNED)
-            curve = softmax_curve(logits, y, self.w[self.usable], _DOUBT)
-            weights = minimise(curve, prior, pull, np.full(len(prior), 1e-3))[: len(learners)]
-        return Pool(tuple(zip(learners, rounded(weights), strict=True)))
+    def pool(self, learners: list[Learner], prior: np.ndarray, pull: np.ndarray) -> Fitted:
+        """The flat blend's weights with the lowest log-loss, pulled toward `prior`."""
+        if not self.usable.any():
+            return Fitted(prior, 0.0, np.diag(pull))
+        logits = np.stack([self.log_proba(learner)[:, self.usable] for learner in learners])
+        logits, y = logits.clip(-2 * MARGIN_LIMIT), self.y[self.usable]
+        if logits.shape[1] > 3 * 2 * _RIVALS:
+            logits, y = _with_few_rivals(logits, y, prior), np.zeros_like(y)
+            prior, pull = np.append(prior, 1), np.append(pull, PINNED)
+        curve = softmax_curve(logits, y, self.w[self.usable], _DOUBT)
+        return minimise(curve, prior, pull, np.full(len(prior), 1e-3))
 
 
 def _with_few_rivals(logits: np.ndarray, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -126,6 +125,12 @@ def fit_weights(
     nodes: list[NodeRows], sources: list[Source], prior: list[float], pull: list[float]
 ) -> list[float]:
     """Non-negative weights for the sources' margins, then a bias, shared by these nodes."""
+    return rounded(fit_blend(nodes, sources, prior, pull).weights)
+
+
+def fit_blend(
+    nodes: list[NodeRows], sources: list[Source], prior: list[float], pull: list[float]
+) -> Fitted:
     margins = np.array([np.concatenate([n.margins(source) for n in nodes]) for source in sources])
     if len(sources) > 1:
         margins = margins.clip(-MARGIN_LIMIT, MARGIN_LIMIT)
@@ -133,7 +138,7 @@ def fit_weights(
     doubt = 0.25 / (w.sum() + 1)  # keeps the weights finite where no row is wrong
     curve = binary_curve(np.vstack([margins, np.ones(len(w))]), 0.5 + signs * (0.5 - doubt), w)
     lowest = np.array([0.0] * len(sources) + [_FREE])
-    return rounded(minimise(curve, np.array(prior), np.array(pull), lowest))
+    return minimise(curve, np.array(prior), np.array(pull), lowest)
 
 
 def rounded(weights: np.ndarray) -> list[float]:

@@ -15,7 +15,7 @@ from optuna.storages import BaseStorage, InMemoryStorage
 from optuna.trial import FrozenTrial, TrialState, create_trial
 
 from nd_automl.studies.samplers import copied
-from nd_automl.studies.storage import INTERRUPTED, counts, quiet_optuna
+from nd_automl.studies.storage import INTERRUPTED, counts, excess, quiet_optuna
 
 Callback = Callable[[optuna.Study, FrozenTrial], None]
 
@@ -58,6 +58,8 @@ class MirroredStudy:
         self._opened, self.storing = time.monotonic(), 0.0
         self.finished: list[FrozenTrial] = []  # those that count toward `n_trials`
         self.running: dict[int, optuna.Trial] = {}
+        # From a trial's user attributes. Those that it was stored with may be for other limits.
+        self.constraints: Callable[[dict[str, Any]], dict[str, float]] = lambda _: {}
 
     def load(self, sampler: BaseSampler, pruner: BasePruner, since: int = 0, salt: int = 0) -> None:
         """Take up the stored trials. Those before `since` were scored on other rows."""
@@ -75,7 +77,7 @@ class MirroredStudy:
                 continue
             if trial.number < since:
                 trial = create_trial(state=TrialState.FAIL, user_attrs=trial.user_attrs)
-            self._study.add_trial(trial)
+            self._study.add_trial(trial := self._judged(trial))
             self.finished += [trial] * counts(trial)
 
     @property
@@ -124,9 +126,12 @@ class MirroredStudy:
             self.withdraw(self.running.get(number) or optuna.Trial(self._study, number))
 
     def completed(self) -> list[FrozenTrial]:
-        """Best first."""
+        """Best first, and those that break a constraint last."""
         done = [trial for trial in self.finished if trial.state == TrialState.COMPLETE]
-        return sorted(done, key=lambda trial: -trial.values[0])
+        return sorted(done, key=lambda trial: (excess(trial), -trial.values[0]))
+
+    def judge_again(self) -> None:
+        self.finished = [*map(self._judged, self.finished)]
 
     def copy(self) -> optuna.Study:
         """The finished trials, in a study that holds no storage's address and no sampler."""
@@ -134,12 +139,21 @@ class MirroredStudy:
             study = optuna.create_study(study_name=self.name, direction="maximize")
         for key, value in self.stored.user_attrs.items():
             study.set_user_attr(key, value)
-        for trial in map(copy.copy, self.stored.get_trials(deepcopy=False)):
+        for trial in map(self._judged, self.stored.get_trials(deepcopy=False)):
             if trial.number < self._since and trial.state == TrialState.COMPLETE:
                 trial.state = TrialState.PRUNED  # so that it cannot be taken for the best
             if trial.state.is_finished():
                 study.add_trial(trial)
         return study
+
+    def _judged(self, trial: FrozenTrial) -> FrozenTrial:
+        """A copy, with the present constraints."""
+        trial, attrs = copy.copy(trial), trial.system_attrs.items()
+        if trial.state == TrialState.COMPLETE:  # Optuna has no call that takes a constraint back
+            trial.system_attrs = {k: v for k, v in attrs if not k.startswith("constraints:")}
+            for key, value in self.constraints(trial.user_attrs).items():
+                trial.set_constraint(key, value)
+        return trial
 
     def _queue(self, stored: FrozenTrial) -> None:
         """An enqueued trial, or one that a kill left running, comes next and keeps its place."""

@@ -2,7 +2,6 @@
 
 import logging
 import os
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,19 +13,9 @@ from optuna.storages import BaseStorage, JournalStorage
 from optuna.storages.journal import JournalFileBackend
 from optuna.trial import FrozenTrial
 
+from nd_automl.studies.passwords import hide_password
+
 INTERRUPTED = "interrupted"  # the attribute of a trial that had no time to finish
-
-
-def hide_password(url: Any) -> Any:
-    if not isinstance(url, str):
-        return url
-    url = re.sub(r"(?s)(://[^:/]*:).*@", r"\1***@", url)
-    return re.sub(r"(?i)(password=|passwd=|pwd=)[^&;]*", r"\1***", url)
-
-
-class SecretURL(str):
-    def __repr__(self) -> str:
-        return repr(hide_password(str(self)))
 
 
 def open_storage(storage: Any) -> BaseStorage | None:
@@ -71,3 +60,8 @@ def quiet_optuna() -> Iterator[None]:
 def counts(trial: FrozenTrial) -> bool:
     """Whether a trial counts toward `n_trials`."""
     return trial.state.is_finished() and INTERRUPTED not in trial.user_attrs
+
+
+def excess(trial: FrozenTrial) -> float:
+    """By how much a trial breaks its constraints."""
+    return sum(max(value, 0) for value in trial.constraints.values())

@@ -9,6 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from nd_automl.tags import stored
 from nd_automl.tree import drawing, encoding, newick, sampling
 from nd_automl.tree.constraint import Constraint
 from nd_automl.tree.splits import Merges, Tree, as_merges, joined, make_tree
@@ -16,6 +17,7 @@ from nd_automl.tree.splits import Merges, Tree, as_merges, joined, make_tree
 Labels = tuple[Any, ...]
 
 
+@stored("dichotomy")
 class NestedDichotomy:
     """A binary tree over class labels: immutable, hashable, and blind to the order of children.
 
@@ -101,6 +103,10 @@ class NestedDichotomy:
     def labels(self) -> Labels:
         """The labels, sorted: numbers by value, then text."""
         return self._labels
+
+    @property
+    def merges(self) -> Merges:
+        return self._merges
 
     def encode(self) -> list[int]:
         """n - 1 integers; entry i is in 0..2i."""

@@ -1,7 +1,7 @@
 """Gradient-boosted trees, by LightGBM."""
 
 from nd_automl.learners.kind import Kind, Settings, Size
-from nd_automl.learners.solvers import trees
+from nd_automl.learners.solvers import boosting
 
 
 def cost(size: Size, settings: Settings) -> float:
@@ -15,8 +15,7 @@ def cost(size: Size, settings: Settings) -> float:
 
 
 KIND = Kind(
-    trees.fit_boosting,
-    (trees.Boosted,),
+    boosting.fit_boosting,
     view="codes",
     scaling="none",
     thrift=("n_estimators", 40),

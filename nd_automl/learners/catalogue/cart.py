@@ -1,11 +1,10 @@
 """One decision tree."""
 
 from nd_automl.learners.kind import Kind
-from nd_automl.learners.solvers import cart, trees
+from nd_automl.learners.solvers import cart, forests
 
 KIND = Kind(
-    trees.fit_cart,
-    (cart.Cart, trees.Forest),
+    forests.fit_cart,
     solver=(cart.Sorted.of, cart.Sorted.fit),
     scaling="none",
 )

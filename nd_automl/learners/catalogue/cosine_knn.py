@@ -1,7 +1,7 @@
 """Nearest neighbours by cosine."""
 
 from nd_automl.learners.kind import Kind, Settings, Size
-from nd_automl.learners.solvers import kernels
+from nd_automl.learners.solvers import neighbours
 
 
 def cost(size: Size, _: Settings) -> float:
@@ -10,8 +10,7 @@ def cost(size: Size, _: Settings) -> float:
 
 
 KIND = Kind(
-    kernels.fit_cosine_knn,
-    (kernels.CosineNeighbours,),
+    neighbours.fit_cosine_knn,
     view="sparse",
     most_rows=20_000,
     turn=2,

@@ -2,12 +2,10 @@
 
 from nd_automl.learners.catalogue import lda
 from nd_automl.learners.kind import Kind
-from nd_automl.learners.margins import Linear
 from nd_automl.learners.solvers import gaussian
 
 KIND = Kind(
     gaussian.fit_fisher,
-    (gaussian.TwoGaussians, Linear),
     solver=(gaussian.Moments.of, gaussian.Moments.fisher),
     narrow=True,
     cost=lda.cost,

@@ -11,7 +11,6 @@ def cost(size: Size, _: Settings) -> float:
 
 KIND = Kind(
     kernels.fit_kernel_ridge,
-    (kernels.Expansion,),
     probabilistic=False,
     most_rows=kernels.MAX_RIDGE_ROWS,
     unstoppable=True,

@@ -1,7 +1,7 @@
 """Nearest neighbours, weighted by distance."""
 
 from nd_automl.learners.kind import Kind, Settings, Size
-from nd_automl.learners.solvers import kernels
+from nd_automl.learners.solvers import neighbours
 
 
 def cost(size: Size, _: Settings) -> float:
@@ -9,4 +9,4 @@ def cost(size: Size, _: Settings) -> float:
     return 2e-3 + n * m * (2e-9 + size.dense_equivalent * 5e-11) + m * k * 4e-8
 
 
-KIND = Kind(kernels.fit_knn, (kernels.Neighbours,), cost=cost)
+KIND = Kind(neighbours.fit_knn, cost=cost)

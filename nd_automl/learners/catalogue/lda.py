@@ -1,7 +1,6 @@
 """Linear discriminant analysis."""
 
 from nd_automl.learners.kind import Kind, Settings, Size
-from nd_automl.learners.margins import Linear
 from nd_automl.learners.solvers import gaussian
 
 
@@ -13,7 +12,6 @@ def cost(size: Size, _: Settings) -> float:
 
 KIND = Kind(
     gaussian.fit_lda,
-    (Linear,),
     solver=(gaussian.Moments.of, gaussian.Moments.lda),
     narrow=True,
     cost=cost,

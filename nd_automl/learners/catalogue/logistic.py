@@ -19,7 +19,6 @@ def cost(size: Size, settings: Settings) -> float:
 
 KIND = Kind(
     logistic.fit_logistic,
-    sparse_linear.KIND.stores,
     solver=(logistic.solver_for, logistic.fit_split),
     mixed_view="sparse",
     warm_up=sparse_linear.warm_up,

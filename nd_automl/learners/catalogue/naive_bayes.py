@@ -1,7 +1,7 @@
 """Multinomial naive Bayes."""
 
 from nd_automl.learners.kind import Kind, Settings, Size
-from nd_automl.learners.solvers.sparse_linear import Bayes, fit_naive_bayes
+from nd_automl.learners.solvers.sparse_linear import fit_naive_bayes
 
 
 def cost(size: Size, _: Settings) -> float:
@@ -9,4 +9,4 @@ def cost(size: Size, _: Settings) -> float:
     return 2e-3 + n * d * 2e-8 + m * k * (2e-8 + d * 3e-10)
 
 
-KIND = Kind(fit_naive_bayes, (Bayes,), probabilistic=False, view="sparse", turn=0, cost=cost)
+KIND = Kind(fit_naive_bayes, probabilistic=False, view="sparse", turn=0, cost=cost)

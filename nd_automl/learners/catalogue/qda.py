@@ -10,4 +10,4 @@ def cost(size: Size, _: Settings) -> float:
     return 1e-3 + n * narrow * 1e-8 + k * (1e-4 + narrow**2 * (m + 4 * narrow) * 6e-11)
 
 
-KIND = Kind(gaussian.fit_qda, (gaussian.Quadratic,), narrow=True, cost=cost)
+KIND = Kind(gaussian.fit_qda, narrow=True, cost=cost)

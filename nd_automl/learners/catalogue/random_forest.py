@@ -4,11 +4,10 @@ from functools import partial
 
 from nd_automl.learners.catalogue import extra_trees
 from nd_automl.learners.kind import Kind
-from nd_automl.learners.solvers import trees
+from nd_automl.learners.solvers import forests
 
 KIND = Kind(
-    partial(trees.fit_forest, extra=False),
-    (trees.Forest,),
+    partial(forests.fit_forest, extra=False),
     view="codes",
     scaling="none",
     thrift=("n_estimators", 20),

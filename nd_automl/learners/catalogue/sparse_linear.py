@@ -1,11 +1,9 @@
 """A linear SVM or logistic regression on sparse rows."""
 
 from nd_automl.learners.kind import Kind, Settings, Size
-from nd_automl.learners.margins import Linear
 from nd_automl.learners.solvers.sparse_linear import (
     PASSES,
     Dual,
-    SparseLinear,
     fit_sparse_linear,
     loops,
 )
@@ -29,7 +27,6 @@ def cost(size: Size, _: Settings) -> float:
 
 KIND = Kind(
     fit_sparse_linear,
-    (SparseLinear, Linear),
     probabilistic=False,
     solver=(Dual, Dual.fit),
     view="sparse",

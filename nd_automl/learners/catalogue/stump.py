@@ -2,11 +2,10 @@
 
 from nd_automl.learners.catalogue import lda
 from nd_automl.learners.kind import Kind
-from nd_automl.learners.solvers import stump, trees
+from nd_automl.learners.solvers import forests, stump
 
 KIND = Kind(
-    trees.fit_stump,
-    (stump.Stump, trees.Forest),
+    forests.fit_stump,
     solver=(stump.Histograms.of, stump.Histograms.fit),
     scaling="none",
     cost=lda.cost,

@@ -15,7 +15,6 @@ def cost(size: Size, _: Settings) -> float:
 
 KIND = Kind(
     kernels.fit_svm,
-    (kernels.Expansion, kernels.Pairwise),
     probabilistic=False,
     unstoppable=True,
     pairwise=True,

@@ -2,7 +2,7 @@
 
 from nd_automl.learners.catalogue import svm
 from nd_automl.learners.kind import Kind, Settings, Size
-from nd_automl.learners.solvers.tuned_svm import OnColumns, fit_tuned_svm
+from nd_automl.learners.solvers.tuned_svm import fit_tuned_svm
 
 
 def cost(size: Size, settings: Settings) -> float:
@@ -11,4 +11,4 @@ def cost(size: Size, settings: Settings) -> float:
     return svm.cost(size, settings) * (600 if n < 5 * width else 50)
 
 
-KIND = Kind(fit_tuned_svm, (OnColumns, *svm.KIND.stores), unstoppable=True, cost=cost)
+KIND = Kind(fit_tuned_svm, unstoppable=True, cost=cost)

@@ -1,35 +1,21 @@
 """CART nodes. The rows are sorted once by every feature, which serves the tree of any split."""
 
-from dataclasses import dataclass
-from typing import Any
-
 import numpy as np
 from scipy import sparse
 
-from nd_automl.learners.margins import from_proba
+from nd_automl.learners.solvers.decision_trees import DecisionTrees, TreeSum, in_single_precision
 from nd_automl.learners.training import Problem
 from nd_automl.tree.splits import Split, sides
 
 _MAX_CELLS = 30_000_000  # rows times features
 
 
-@dataclass
-class Cart:
-    """A row goes to `first_child` or, if its value exceeds the threshold, to the next node."""
+def shares(cart: TreeSum, X: np.ndarray) -> np.ndarray:
+    """Each row's share of the left side. A tree search asks so often that this loop is compiled."""
+    from nd_automl.learners.solvers.cart_loops import descend  # Numba is slow to import
 
-    feature: np.ndarray
-    threshold: np.ndarray
-    first_child: np.ndarray  # 0 at a leaf
-    share: np.ndarray  # of the left side
-
-    def proba(self, X: Any) -> np.ndarray:
-        from nd_automl.learners.solvers.cart_loops import descend  # Numba is slow to import
-
-        return self.share[descend(X, self.feature, self.threshold, self.first_child)]
-
-    def scores(self, X: Any) -> np.ndarray:
-        share = self.proba(X)
-        return from_proba(np.column_stack([1 - share, share]))
+    tree = cart.trees
+    return cart.values[descend(X, tree.feature, tree.threshold, tree.first_child)]
 
 
 class Sorted:
@@ -69,7 +55,7 @@ class Sorted:
         min_impurity_decrease: float = 1e-4,
         max_depth: int | None = None,
         min_samples_leaf: int = 1,
-    ) -> Cart:
+    ) -> TreeSum:
         from nd_automl.learners.solvers.cart_loops import grow
 
         signs = sides(split, self.problem.n_classes)[self.problem.y]
@@ -82,4 +68,16 @@ class Sorted:
             int(min_samples_leaf),
         )  # fmt: skip
         threshold = (self.values[above] + self.values[below]) / 2
-        return Cart(self.feature_of[above], threshold, first_child, share.clip(0, 1))
+        return as_tree(self.feature_of[above], threshold, first_child, share.clip(0, 1))
+
+
+def as_tree(
+    feature: np.ndarray, threshold: np.ndarray, first_child: np.ndarray, share: np.ndarray
+) -> TreeSum:
+    """From a `first_child` that is 0 at a leaf, and each node's `share` of the left side."""
+    is_leaf = first_child == 0
+    threshold = np.where(is_leaf, np.inf, in_single_precision(threshold))
+    first_child = np.where(is_leaf, np.arange(len(share)), first_child).astype(np.int32)
+    return TreeSum(
+        DecisionTrees(np.zeros(1, np.int32), feature, threshold, first_child), share, 0.0
+    )

@@ -1,6 +1,5 @@
 """The compiled loops of `cart`. They keep to plain indexing, which Numba compiles quickly."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numba
@@ -9,17 +8,14 @@ import numpy as np
 _ROW = 2**32 - 1  # the bits of a cell that hold its row; those above hold its value's place
 
 
-def _compiled(**options: Any) -> Callable[[Any], Any]:
-    def decorate(function: Any) -> Any:
-        try:
-            return numba.njit(function, cache=True, **options)
-        except RuntimeError:  # no folder is writable, as in a read-only container
-            return numba.njit(function, **options)
-
-    return decorate
+def _compiled(function: Any) -> Any:
+    try:
+        return numba.njit(function, cache=True)
+    except RuntimeError:  # no folder is writable, as in a read-only container
+        return numba.njit(function)
 
 
-@_compiled()
+@_compiled
 def _best_cut(
     cells: Any, lowest: Any, weights: Any, positive: Any, totals: Any, min_leaf: int
 ) -> tuple[float, int]:
@@ -46,7 +42,7 @@ def _best_cut(
     return best * total, last
 
 
-@_compiled()
+@_compiled
 def _partition(cells: Any, spare: Any, node_of: Any, node: int) -> int:
     """Move the cells of `node` behind the others, keeping their order. Returns the border."""
     kept, moved = 0, 0
@@ -62,7 +58,7 @@ def _partition(cells: Any, spare: Any, node_of: Any, node: int) -> int:
     return kept
 
 
-@_compiled()
+@_compiled
 def _grow(
     table: Any, lowest: Any, weights: Any, positive: Any, limits: Any, work: Any, nodes: Any
 ) -> int:
@@ -129,7 +125,7 @@ def grow(
     return first_child[:count].copy(), above[:count], below[:count], share
 
 
-@_compiled(boundscheck=True)  # the arrays may come from a file
+@_compiled
 def descend(X: Any, feature: Any, threshold: Any, first_child: Any) -> np.ndarray:
     """The leaf of each row. As in scikit-learn, values are rounded to single precision."""
     leaves = np.empty(len(X), np.int64)

@@ -7,12 +7,14 @@ from scipy import linalg
 
 from nd_automl.learners.margins import Linear, as_scores
 from nd_automl.learners.training import Problem
+from nd_automl.tags import stored
 from nd_automl.tree.splits import Split, members
 
 _MAX_CELLS = 30_000_000  # classes times columns squared
 _RIDGE = 1e-6
 
 
+@stored("two gaussians")
 @dataclass
 class TwoGaussians:
     """Bayes' rule on the Fisher projection, each side with its own variance."""
@@ -28,6 +30,7 @@ class TwoGaussians:
         return as_scores(density + np.log(self.priors))
 
 
+@stored("quadratic")
 @dataclass
 class Quadratic:
     means: np.ndarray

@@ -1,49 +1,61 @@
-"""Learners that compare rows: the RBF SVM, kernel ridge regression and nearest neighbours."""
+"""Kernel learners: the RBF SVM and kernel ridge regression."""
 
 import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy import linalg, sparse
 from sklearn.metrics.pairwise import euclidean_distances
-from sklearn.neighbors import NearestNeighbors
-from sklearn.preprocessing import normalize
 from sklearn.svm import SVC
 
 from nd_automl.learners import clock
-from nd_automl.learners.margins import as_scores, from_proba
+from nd_automl.learners.margins import as_scores
 from nd_automl.learners.training import Problem
 from nd_automl.learners.views.screening import variances
+from nd_automl.tags import stored
 
-_BLOCK = 1_000_000  # kernel entries computed at a time
+_BLOCK, _FEWEST_ROWS = 100_000, 32  # kernel entries computed at a time, and their rows
 MAX_RIDGE_ROWS = 8000
-_PAIR_SLOPE = 3.0  # about what Platt scaling finds; a temperature corrects the rest
+PAIR_SLOPE = 3.0  # about what Platt scaling finds; a temperature corrects the rest
 
 
-def _kernel_blocks(
-    X: Any, centres: Any, gamma: float, root: bool, width: int = 0
-) -> Iterator[np.ndarray]:
-    """`width` is how many numbers the caller will make of each row, if that is more."""
-    step = max(1, _BLOCK // max(centres.shape[0], width))
-    for start in range(0, X.shape[0], step):
-        clock.check()
-        if sparse.issparse(X):
-            block = euclidean_distances(X[start : start + step], centres, squared=True)
-        else:
-            part = X[start : start + step].astype(float, copy=False)
-            block = (-2 * part) @ centres.T
-            block += np.einsum("ij,ij->i", part, part)[:, None]
-            block += np.einsum("ij,ij->i", centres, centres)
-        block *= -gamma
-        if root:  # Matérn's 3/2 kernel, whose heavier tail suits a least-squares fit
-            block = np.sqrt(np.abs(block, out=block), out=block)
-            yield (1 + block) * np.exp(-block)
-        else:
-            yield np.exp(block, out=block)
+class _Kernel:
+    """The RBF kernel or, with `root`, Matérn's 3/2, whose heavier tail suits a least-squares fit."""
+
+    def __init__(self, centres: Any, gamma: float, root: bool) -> None:
+        self.centres, self.root, self.scale = centres, root, gamma if root else -gamma
+        if not sparse.issparse(centres):  # one product then gives the scaled, squared distances
+            terms = -2 * centres.T, np.einsum("ij,ij->i", centres, centres), np.ones(len(centres))
+            self.factors = self.scale * np.vstack(terms)
+
+    def blocks(self, X: Any, width: int = 0) -> Iterator[np.ndarray]:
+        """`width` is how many numbers the caller will make of each row, if that is more."""
+        step = max(
+            _FEWEST_ROWS if width < _BLOCK else 1, _BLOCK // max(self.centres.shape[0], width)
+        )
+        if not sparse.issparse(X):
+            X = X.astype(float, copy=False)
+            X = np.column_stack([X, np.ones(len(X)), np.einsum("ij,ij->i", X, X)])
+        for start in range(0, X.shape[0], step):
+            clock.check()
+            if sparse.issparse(part := X[start : start + step]):
+                block = self.scale * euclidean_distances(part, self.centres, squared=True)
+            else:
+                block = part @ self.factors
+            if self.root:
+                np.sqrt(np.abs(block, out=block), out=block)
+                decay = np.negative(block)
+                block += 1
+                block *= np.exp(decay, out=decay)
+            else:
+                np.exp(block, out=block)
+            yield block
 
 
+@stored("kernel expansion")
 @dataclass
 class Expansion:
     """A weighted sum of kernels. Matrix products predict much faster than libsvm does."""
@@ -54,11 +66,16 @@ class Expansion:
     coef: np.ndarray
     intercept: np.ndarray
 
+    @cached_property
+    def _kernel(self) -> _Kernel:
+        return _Kernel(self.centres, self.gamma, self.root)
+
     def scores(self, X: Any) -> np.ndarray:
-        blocks = _kernel_blocks(X, self.centres, self.gamma, self.root)
+        blocks = self._kernel.blocks(X)
         return np.concatenate([block @ self.coef for block in blocks]) + self.intercept
 
 
+@stored("pairwise svm")
 @dataclass
 class Pairwise:
     """The flat SVM: all pairs, coupled by the rule of Price et al. (1994)."""
@@ -69,65 +86,26 @@ class Pairwise:
     intercept: np.ndarray
     counts: np.ndarray
 
+    @cached_property
+    def _kernel(self) -> _Kernel:
+        return _Kernel(self.centres, self.gamma, root=False)
+
+    @cached_property
+    def _layout(self) -> tuple[Any, ...]:
+        """Each class's run of the centres, and each pair's two classes."""
+        edges = list(itertools.pairwise([0, *np.cumsum(self.counts).tolist()]))
+        return edges, *np.triu_indices(len(edges), 1)
+
     def scores(self, X: Any) -> np.ndarray:
-        k = len(self.counts)
-        edges = list(itertools.pairwise([0, *np.cumsum(self.counts)]))
-        first, second = np.triu_indices(k, 1)
-        out = []
-        for block in _kernel_blocks(X, self.centres, self.gamma, root=False, width=k * k):
+        k, (edges, first, second), out = len(self.counts), self._layout, []
+        for block in self._kernel.blocks(X, width=k * k):
             votes = np.stack([self.coef[:, a:b] @ block[:, a:b].T for a, b in edges])
             margins = votes[first, second - 1] + votes[second, first] + self.intercept[:, None]
             odds = np.ones((k, k, len(block)))
-            odds[first, second] = np.exp(-(_PAIR_SLOPE * margins).clip(-50, 50))
+            odds[first, second] = np.exp(-(PAIR_SLOPE * margins).clip(-50, 50))
             odds[second, first] = 1 / odds[first, second]
             out.append(-np.log(odds.sum(axis=1)).T)
         return np.concatenate(out)
-
-
-@dataclass
-class Neighbours:
-    X: Any
-    y: np.ndarray
-    weights: np.ndarray
-    n_neighbors: int
-
-    def scores(self, X: Any) -> np.ndarray:
-        count = min(self.n_neighbors, len(self.y))
-        index = NearestNeighbors(n_neighbors=count, algorithm="brute").fit(self.X)
-        distances, nearest = index.kneighbors(X)
-        say = self.weights[nearest] / (distances + 0.1 * distances[:, -1:] + 1e-6) ** 2
-        votes = np.zeros((len(say), self.y.max() + 1))
-        np.add.at(votes, (np.arange(len(say))[:, None], self.y[nearest]), say)
-        votes /= votes.sum(axis=1, keepdims=True)
-        return from_proba(votes, floor=0.2 / count / votes.shape[1])
-
-
-@dataclass
-class CosineNeighbours:
-    by_column: Any  # the training rows at length 1, transposed
-    y: np.ndarray
-    weights: np.ndarray
-    n_neighbors: int
-    sharpness: float
-
-    def scores(self, X: Any) -> np.ndarray:
-        X, n, k = _unit_rows(X), len(self.y), self.y.max() + 1
-        count, step = min(self.n_neighbors, n), max(1, _BLOCK // n)
-        votes = np.zeros((X.shape[0], k))
-        for start in range(0, X.shape[0], step):
-            clock.check()
-            cosines = (X[start : start + step] @ self.by_column).toarray()
-            nearest = np.argpartition(cosines, n - count, axis=1)[:, n - count :]
-            say = np.exp(
-                self.sharpness * (np.take_along_axis(cosines, nearest, 1) - 1.0), dtype=float
-            )
-            rows = np.arange(start, start + len(say))[:, None]
-            np.add.at(votes, (rows, self.y[nearest]), say * self.weights[nearest])
-        return from_proba(votes / votes.sum(axis=1, keepdims=True), floor=0.5 / count / k)
-
-
-def _unit_rows(X: Any) -> sparse.csr_matrix:
-    return normalize(sparse.csr_matrix(X, dtype=np.float32))
 
 
 def absolute_gamma(problem: Problem, gamma: float) -> float:
@@ -137,7 +115,7 @@ def absolute_gamma(problem: Problem, gamma: float) -> float:
 
 def _gram(X: Any, gamma: float, root: bool) -> np.ndarray:
     gram, start = np.empty((X.shape[0], X.shape[0])), 0
-    for block in _kernel_blocks(X, X, gamma, root):
+    for block in _Kernel(X, gamma, root).blocks(X):
         gram[start : start + len(block)] = block
         start += len(block)
     return gram
@@ -177,15 +155,3 @@ def fit_kernel_ridge(problem: Problem, alpha: float = 0.01, gamma: float = 1.0) 
     factor = linalg.cho_factor(gram.T, overwrite_a=True, check_finite=False)
     coef = linalg.cho_solve(factor, targets - mean, check_finite=False)
     return Expansion(X, gamma, True, as_scores(coef), as_scores(mean[None]))
-
-
-def fit_knn(problem: Problem, n_neighbors: int = 10) -> Neighbours:
-    return Neighbours(problem.X, problem.y, problem.w, n_neighbors)
-
-
-def fit_cosine_knn(
-    problem: Problem, n_neighbors: int = 30, sharpness: float = 10.0
-) -> CosineNeighbours:
-    """A neighbour's vote is e to the power of `sharpness` times its cosine."""
-    by_column = _unit_rows(problem.X).T.tocsr()
-    return CosineNeighbours(by_column, problem.y, problem.w, n_neighbors, sharpness)

@@ -10,8 +10,10 @@ from sklearn.neural_network import MLPClassifier
 
 from nd_automl.learners import clock
 from nd_automl.learners.training import Problem
+from nd_automl.tags import stored
 
 
+@stored("network")
 @dataclass
 class Network:
     layers: list[np.ndarray]

@@ -11,6 +11,7 @@ from scipy import sparse
 from nd_automl.learners import clock
 from nd_automl.learners.margins import Linear, as_scores
 from nd_automl.learners.training import Problem
+from nd_automl.tags import stored
 from nd_automl.tree.splits import Split, members
 
 PASSES = 12
@@ -19,6 +20,7 @@ _SLOPES, _C_SCALES = {"hinge": 3.0, "logistic": 1.0}, {"hinge": 0.1, "logistic":
 _BAYES_TERMS = 5.0  # a row counts as this many independent terms, as its real ones overlap
 
 
+@stored("sparse linear")
 @dataclass
 class SparseLinear:
     """A node that stores only the columns which its rows had."""
@@ -28,11 +30,18 @@ class SparseLinear:
     intercept: float
 
     def scores(self, X: Any) -> np.ndarray:
-        weights = np.zeros(X.shape[1], X.dtype)
+        weights = np.zeros(X.shape[1], np.float32)
         weights[self.columns] = self.coef
-        return (X @ weights).astype(float) + self.intercept
+        return (as_sparse(X) @ weights).astype(float) + self.intercept
 
 
+def as_sparse(X: Any) -> sparse.csr_matrix:
+    """In single precision, as the solver has it."""
+    is_ready = sparse.isspmatrix_csr(X) and X.dtype == np.float32
+    return X if is_ready else sparse.csr_matrix(X, dtype=np.float32)
+
+
+@stored("naive bayes")
 @dataclass
 class Bayes:
     """A term's log-probability in a class is that of an unseen term, plus a sparse gain."""
@@ -56,7 +65,7 @@ class Dual:
     """The rows by class, so that a node is fitted in place, at the cost of its own rows."""
 
     def __init__(self, problem: Problem) -> None:
-        X = sparse.csr_matrix(problem.X, dtype=np.float32)
+        X = as_sparse(problem.X)
         squares = np.asarray(X.power(2).sum(axis=1), float).ravel()
         self.rows = (
             X.indptr.astype(np.int64),

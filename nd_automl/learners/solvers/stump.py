@@ -8,7 +8,9 @@ import numpy as np
 from scipy import sparse
 
 from nd_automl.learners.margins import logit
+from nd_automl.learners.solvers.decision_trees import DecisionTrees, TreeSum
 from nd_automl.learners.training import Problem
+from nd_automl.tags import stored
 from nd_automl.tree.splits import Split, members
 
 _MAX_CELLS = 30_000_000  # classes times distinct values
@@ -32,6 +34,7 @@ class TwoValues:
         return self.which.nbytes + self.values.nbytes
 
 
+@stored("stump")
 @dataclass
 class Stump:
     feature: int
@@ -45,6 +48,14 @@ class Stump:
     def proba(self, X: Any) -> TwoValues:
         values = [1 / (1 + math.exp(-self.below)), 1 / (1 + math.exp(-self.above))]
         return TwoValues(np.array(values), self._beyond(X).view(np.int8))
+
+    def as_tree(self) -> TreeSum:
+        feature, threshold = (
+            np.array([self.feature, 0, 0]),
+            np.array([self.threshold, *[np.inf] * 2]),
+        )
+        tree = DecisionTrees(np.zeros(1, int), feature, threshold, np.array([1, 1, 2]))
+        return TreeSum(tree, np.array([0, self.below, self.above]))
 
     def _beyond(self, X: Any) -> np.ndarray:
         return X[:, self.feature] > np.float64(self.threshold)

@@ -11,6 +11,7 @@ from nd_automl.learners.folds import make_folds
 from nd_automl.learners.solvers.kernels import fit_svm
 from nd_automl.learners.training import Model, Problem, subsample
 from nd_automl.learners.views.screening import best_columns
+from nd_automl.tags import stored
 
 _TUNING_ROWS = 5000
 _ENOUGH_HELD_OUT = 1500  # the tenth rotates until this many rows were held out, as one is noisy
@@ -18,6 +19,7 @@ _ROWS_PER_FEATURE = 5
 _CANDIDATE_FEATURES = 24
 
 
+@stored("on columns")
 @dataclass
 class OnColumns:
     columns: np.ndarray

@@ -3,7 +3,7 @@
 from nd_automl.columns import values
 from nd_automl.learners.catalogue import kind_of
 from nd_automl.learners.specs import Learner
-from nd_automl.learners.training import Training
+from nd_automl.learners.training import Part, Rows, Training, take
 from nd_automl.learners.views import layouts, sparse
 from nd_automl.learners.views.layouts import VIEWS, Layout
 from nd_automl.learners.views.scaling import PLAIN, SCALINGS
@@ -49,6 +49,16 @@ def prepare_view(training: Training, learner: Learner) -> str:
         return key
 
     return training.shared(learner, fit)
+
+
+def parts_behind(training: Training, key: str) -> dict[str, Part]:
+    """A view's part and those that it reads, each after its own sources."""
+
+    def find() -> dict[str, Part]:
+        (probe := Rows(take(training.problem.X, [0]), training.parts))[key]
+        return {own: training.parts[own] for own in probe.outputs}
+
+    return training.shared(("behind", key), find)
 
 
 def view_shape(layout: Layout, view: str) -> tuple[int, float]:

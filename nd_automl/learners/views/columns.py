@@ -1,6 +1,8 @@
 """The plain part of a table as numbers: gaps are filled, and small categories are one-hot."""
 
+import itertools
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -8,11 +10,14 @@ import pandas as pd
 from scipy import sparse
 
 from nd_automl.columns import kinds, values
+from nd_automl.columns.values import DAY, DAY_ZERO
 from nd_automl.learners.training import Problem, Rows
+from nd_automl.tags import stored
 
 _LARGE = 20_000_000  # cells, above which single precision saves more than it costs
 
 
+@stored("columns")
 @dataclass
 class Columns:
     """Numbers, dates and vectors first, then a flag for each with gaps, then the categories."""
@@ -73,19 +78,31 @@ class Columns:
         if gaps.any():
             numbers = np.where(gaps, self.means.astype(self.dtype), numbers)
         blocks = [numbers, gaps[:, self.gappy]]
-        for j, levels in self.levels:
-            codes, names = values.factorize(values.column_at(X, j))
-            place = {name: i for i, name in enumerate(levels)}
-            found = np.array([place.get(name, -1) for name in names])[codes]
-            blocks.append(found[:, None] == np.arange(len(levels)))
+        if self.levels:
+            blocks.append(self._one_hot(X))
         blocks = [block for block in blocks if block.shape[1]] or [np.zeros((len(numbers), 1))]
         joined = blocks[0] if len(blocks) == 1 else np.hstack(blocks)
         return np.ascontiguousarray(joined, dtype=self.dtype)
 
+    @cached_property
+    def places(self) -> list[dict[str, int]]:
+        """For each category, where its levels lie among the one-hot columns."""
+        count = itertools.count()
+        return [{level: next(count) for level in levels} for _, levels in self.levels]
+
+    def _one_hot(self, X: Any) -> np.ndarray:
+        found = []
+        for (j, _), places in zip(self.levels, self.places, strict=True):
+            codes, names = values.levels_at(X, j)
+            found.append(np.array([places.get(name, -1) for name in names])[codes])
+        marks = np.zeros((X.shape[0], sum(map(len, self.places)) + 1), bool)
+        marks[np.arange(len(marks)), found] = True
+        return marks[:, :-1]  # the last took the unknown levels
+
     def _numbers(self, X: Any) -> np.ndarray:
         blocks = [
             values.as_numbers(X, self.numeric, self.dtype),
-            *(values.as_days(values.column_at(X, j))[:, None] for j in self.dates),
+            *((values.seconds_at(X, j)[:, None] - DAY_ZERO) / DAY for j in self.dates),
             *(values.as_vectors(values.column_at(X, j), width) for j, width in self.vectors),
         ]
         numbers = blocks[0] if len(blocks) == 1 else np.hstack(blocks, dtype=self.dtype)

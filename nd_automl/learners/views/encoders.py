@@ -7,20 +7,22 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 from scipy import sparse
 from sklearn.utils.extmath import randomized_svd
 
 from nd_automl.columns import values
 from nd_automl.columns.words import Lexicon, Words
 from nd_automl.learners.folds import make_folds
-from nd_automl.learners.training import Problem, Rows, subsample
+from nd_automl.learners.training import Problem, Rows, ranges, subsample
+from nd_automl.tags import stored
 
 _SVD_ROWS, _SVD_COLUMNS = 8000, 10_000
+THURSDAY = 3  # the weekday of 1 January 1970
 _KNOTS = 7
 _SMOOTHING = 2.0  # rows' worth of the overall mean in each level's profile
 
 
+@stored("joined")
 @dataclass
 class Joined:
     """Dense parts side by side."""
@@ -31,6 +33,7 @@ class Joined:
         return np.hstack([rows[source] for source in self.sources])
 
 
+@stored("stacked")
 @dataclass
 class Stacked:
     """Parts side by side in a sparse matrix, each times its weight."""
@@ -38,10 +41,21 @@ class Stacked:
     sources: list[tuple[str, float]]
 
     def apply(self, rows: Rows) -> sparse.csr_matrix:
-        blocks = [sparse.csr_matrix(rows[s], dtype=np.float32) * w for s, w in self.sources]
-        return sparse.hstack(blocks, format="csr", dtype=np.float32)
+        blocks = [rows[source] for source, _ in self.sources]
+        blocks = [own if sparse.issparse(own) else sparse.csr_matrix(own) for own in blocks]
+        starts = sum(block.indptr.astype(np.int64) for block in blocks)
+        data, columns = np.empty(starts[-1], np.float32), np.empty(starts[-1], np.int32)
+        free, width = starts[:-1].copy(), 0  # each row's next entry
+        for block, (_, weight) in zip(blocks, self.sources, strict=True):
+            counts = np.diff(block.indptr)
+            places = ranges(free, counts)[0] if blocks[1:] else slice(None)
+            data[places] = block.data.astype(np.float32, copy=False) * np.float32(weight)
+            columns[places] = block.indices + width
+            free, width = free + counts, width + block.shape[1]
+        return sparse.csr_matrix((data, columns, starts), (len(rows), width))
 
 
+@stored("calendar")
 @dataclass
 class Calendar:
     """Where each date lies in its year, month, week and day, from 0 to 1."""
@@ -60,13 +74,16 @@ class Calendar:
     def _phases(X: Any, dates: list[int]) -> np.ndarray:
         phases = []
         for j in dates:
-            time = values.as_times(values.column_at(X, j)).dt
-            day = (time.day - 1) / 31
-            hour = (time.hour + time.minute / 60) / 24
-            phases += [(time.month - 1 + day) / 12, day, time.day_of_week / 7, hour]
-        return np.nan_to_num(np.array([p.to_numpy(float, na_value=np.nan) for p in phases]).T)
+            is_gap = np.isnan(seconds := values.seconds_at(X, j))
+            days, minutes = np.divmod(np.where(is_gap, 0, seconds) // 60, 24 * 60)
+            months = (date := days.astype(int).astype("M8[D]")).astype("M8[M]")
+            day, hour = (date - months).astype(int) / 31, (minutes // 60 + minutes % 60 / 60) / 24
+            own = [(months.astype(int) % 12 + day) / 12, day, (days + THURSDAY) % 7 / 7, hour]
+            phases.append(np.where(is_gap, 0, own))
+        return np.vstack(phases).T
 
 
+@stored("waves")
 @dataclass
 class Waves:
     """Phases on a circle, so that December lies beside January."""
@@ -78,6 +95,7 @@ class Waves:
         return np.hstack([np.sin(angles), np.cos(angles)])
 
 
+@stored("codes")
 @dataclass
 class Codes:
     """Each level's place in alphabetical order, in which related codes are near; or else -1."""
@@ -87,11 +105,12 @@ class Codes:
     def apply(self, rows: Rows) -> np.ndarray:
         found = np.empty((len(rows), len(self.levels)), np.int32)
         for i, (j, levels) in enumerate(self.levels):
-            codes, names = values.factorize(values.column_at(rows.X, j))
+            codes, names = values.levels_at(rows.X, j)
             found[:, i] = levels.find(names)[codes]
         return found
 
 
+@stored("profiles")
 @dataclass
 class Profiles:
     """A target encoding of codes, in the few directions along which their classes differ most.
@@ -145,15 +164,17 @@ class Profiles:
         return means.astype(np.float32)
 
 
+@stored("text")
 @dataclass
 class Text:
     position: int
     encoder: Words
 
     def apply(self, rows: Rows) -> sparse.csr_matrix:
-        return self.encoder.encode(values.column_at(rows.X, self.position))
+        return self.encoder.encode(*values.levels_at(rows.X, self.position))
 
 
+@stored("topics")
 @dataclass
 class Topics:
     """The main directions of a text's TF-IDF: latent semantic analysis."""
@@ -173,6 +194,7 @@ class Topics:
         return rows[self.source][:, self.columns] @ self.directions
 
 
+@stored("splines")
 @dataclass
 class Splines:
     """Linear B-splines: a number is shared between the two quantiles that it lies between."""
@@ -196,53 +218,79 @@ class Splines:
         return np.union1d(np.quantile(column, np.linspace(0, 1, _KNOTS)), beside)
 
     def apply(self, rows: Rows) -> sparse.csr_matrix:
-        X, start = rows[self.source], 0
-        shares = np.empty((len(X), len(self.knots), 2), np.float32)
-        places = np.empty(shares.shape, np.int32)
-        for i, (j, knots) in enumerate(self.knots):
-            above, below = np.modf(np.interp(X[:, j], knots, np.arange(len(knots))))
-            shares[:, i], places[:, i] = np.c_[1 - above, above], start + np.c_[below, below + 1]
-            start += len(knots) + 1
+        X, firsts = rows[self.source], np.cumsum([0] + [len(own) + 1 for _, own in self.knots])
+        spots = [np.interp(X[:, j], knots, np.arange(len(knots))) for j, knots in self.knots]
+        above, below = np.modf(np.transpose(spots))
+        shares = np.stack([1 - above, above], axis=2, dtype=np.float32)
         shares *= self.weights[:, None]
-        starts = np.arange(len(X) + 1) * 2 * len(self.knots)
-        matrix = sparse.csr_matrix((shares.ravel(), places.ravel(), starts), (len(X), start))
-        matrix.eliminate_zeros()
-        return matrix
+        places = (below + firsts[:-1]).astype(np.int32)[..., None] + np.arange(2, dtype=np.int32)
+        return _with_entries(shares.reshape(len(X), -1), places.reshape(len(X), -1), firsts[-1])
 
 
-def cell_keys(X: np.ndarray) -> np.ndarray:
-    """One integer for each row's combination of values."""
-    keys = np.zeros(len(X), np.uint64)
-    for column in X.T:
-        bits = (column + 0.0).astype(float).view(np.uint64)  # adding zero turns -0 into 0
-        keys = (keys ^ bits ^ (bits >> np.uint64(32))) * np.uint64(0x9E3779B97F4A7C15)
-        keys ^= keys >> np.uint64(29)
-    return keys
+@stored("cells")
+@dataclass
+class Cells:
+    """The combinations of some columns' values that get a one-hot column each."""
+
+    columns: list[int]
+    values: list[np.ndarray]  # each column's, sorted
+    keys: np.ndarray  # sorted. A key's digits are the places of its values among those
+    weight: float
+
+    @classmethod
+    def fit(cls, X: np.ndarray, columns: list[int], weight: float, least: int) -> Self:
+        cells = cls(columns, [np.unique(X[:, j]) for j in columns], np.zeros(0), weight)
+        keys, counts = np.unique(cells._keys(X)[0], return_counts=True)
+        cells.keys = keys[counts >= least]
+        return cells
+
+    def find(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's place among the keys, and whether it has one."""
+        keys, is_known = self._keys(X)
+        places = self.keys.searchsorted(keys)
+        return places, is_known & (self.keys.take(places, mode="clip") == keys)
+
+    def _keys(self, X: np.ndarray) -> tuple[Any, Any]:
+        keys: Any = 0
+        is_known: Any = True
+        for j, own in zip(self.columns, self.values, strict=True):
+            places = own.searchsorted(X[:, j])
+            keys, is_known = (
+                keys * len(own) + places,
+                is_known & (own.take(places, mode="clip") == X[:, j]),
+            )
+        return keys, is_known
 
 
+@stored("indicators")
 @dataclass
 class Indicators:
     """One-hot columns for the values of a column, or for the combinations of several."""
 
     source: str
-    cells: list[tuple[list[int], np.ndarray, float]]  # columns, their `cell_keys`, and a weight
+    cells: list[Cells]
 
     @classmethod
     def fit(
         cls, source: str, X: np.ndarray, weights: dict[tuple[int, ...], float], least: int
     ) -> Self:
         """A value gets a column if at least `least` rows have it."""
-        cells = []
-        for columns, weight in weights.items():
-            keys, counts = np.unique(cell_keys(X[:, columns]), return_counts=True)
-            cells.append(([*columns], keys[counts >= least], weight))
-        return cls(source, cells)
+        cells = (Cells.fit(X, [*columns], weight, least) for columns, weight in weights.items())
+        return cls(source, [own for own in cells if len(own.keys)])
 
     def apply(self, rows: Rows) -> sparse.csr_matrix:
-        X, blocks = rows[self.source], []
-        for columns, known, weight in self.cells:
-            places = pd.Index(known).get_indexer(cell_keys(X[:, columns]))
-            hits = np.flatnonzero(places >= 0)
-            ones = np.full(len(hits), weight, np.float32)
-            blocks.append(sparse.csr_matrix((ones, (hits, places[hits])), (len(X), len(known))))
-        return sparse.hstack(blocks, format="csr")
+        X, width = rows[self.source], 0
+        weights = np.empty((len(X), len(self.cells)), np.float32)
+        places = np.empty(weights.shape, np.int32)
+        for i, cells in enumerate(self.cells):
+            own, is_known = cells.find(X)
+            weights[:, i], places[:, i] = cells.weight * is_known, width + own
+            width += len(cells.keys)
+        return _with_entries(weights, places, width)
+
+
+def _with_entries(entries: np.ndarray, places: np.ndarray, width: int) -> sparse.csr_matrix:
+    """From each row's entries and their columns. Zeros are left out."""
+    kept = entries != 0
+    starts = np.concatenate([[0], kept.sum(axis=1).cumsum()])
+    return sparse.csr_matrix((entries[kept], places[kept], starts), (len(entries), width))

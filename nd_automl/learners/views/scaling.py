@@ -10,6 +10,7 @@ from nd_automl.learners import clock
 from nd_automl.learners.training import Part, Problem, Rows, Training, subsample
 from nd_automl.learners.views.relevance import column_weights
 from nd_automl.learners.views.screening import variances
+from nd_automl.tags import stored
 
 PLAIN = "none"  # the key of the dense view before any scaling
 FROM_CLASSES = ("whiten", "relevance")  # these start from the standard view
@@ -19,6 +20,7 @@ _ENOUGH_ROWS = 100_000  # to estimate a scale
 _OTHER_UNIT = 10.0  # times the size of a usual sparse column
 
 
+@stored("affine")
 @dataclass
 class Affine:
     source: str
@@ -57,6 +59,7 @@ class Affine:
         return X @ factor if factor.ndim == 2 else np.multiply(X, factor, out=X)
 
 
+@stored("ranks")
 @dataclass
 class Ranks:
     """Each number column's quantile, spread to unit variance. It tames skew and outliers."""
@@ -70,6 +73,7 @@ class Ranks:
         return X
 
 
+@stored("chosen")
 @dataclass
 class Chosen:
     source: str

@@ -7,7 +7,6 @@ import pandas as pd
 from scipy import sparse, special
 
 from nd_automl.learners.training import Problem
-from nd_automl.learners.views.encoders import cell_keys
 
 _FALSE_COLUMNS = 0.3  # the noise columns that are expected to pass the test
 _FEWEST_COLUMNS = 2
@@ -48,12 +47,22 @@ def significant_columns(problem: Problem, n_tested: int) -> np.ndarray:
     return np.sort(np.argsort(-explained, kind="stable")[:count])
 
 
+def _cell_keys(X: np.ndarray) -> np.ndarray:
+    """One integer for each row's combination of values."""
+    keys = np.zeros(len(X), np.uint64)
+    for column in X.T:
+        bits = (column + 0.0).astype(float).view(np.uint64)  # adding zero turns -0 into 0
+        keys = (keys ^ bits ^ (bits >> np.uint64(32))) * np.uint64(0x9E3779B97F4A7C15)
+        keys ^= keys >> np.uint64(29)
+    return keys
+
+
 def _refined(X: np.ndarray, y: np.ndarray, coarser: np.ndarray) -> np.ndarray:
     """Each row's probability of its own class, from the other rows that have its values.
 
     `coarser` is that probability from a simpler model, toward which the counts are smoothed.
     """
-    cells = pd.factorize(cell_keys(X))[0]
+    cells = pd.factorize(_cell_keys(X))[0]
     pairs = pd.factorize(cells * (y.max() + 1) + y)[0]
     others, alike = np.bincount(cells)[cells] - 1, np.bincount(pairs)[pairs] - 1
     guesses = ((alike + m * coarser) / (others + m) for m in _SMOOTHINGS)

@@ -1,0 +1,111 @@
+"""What a model will take in service, from its fits on the first fold, and the limits on that."""
+
+import math
+import numbers
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from nd_automl.budget.costs import Costs
+from nd_automl.evaluation import Evaluator
+from nd_automl.learners import Learner
+from nd_automl.model import Recipe
+from nd_automl.model.fitted import unlikely_for
+from nd_automl.model.recipe import Fit, fits_needed
+
+# User attributes of a trial.
+PREDICT_MS, MODEL_BYTES, FOREIGN = "predict_ms", "model_bytes", "not exportable"
+
+_CALL_SECONDS, _TREE_SECONDS, _LEVEL_SECONDS = 3e-5, 6e-5, 3e-5  # beside the fits' own
+_DETOURS = 2  # the nodes that a row enters, over those on its class's path
+_HEADROOM = 0.85  # of a limit, which an estimate may fill
+
+
+class Serving:
+    def __init__(self, evaluator: Evaluator, costs: Costs, n_rows: int) -> None:
+        """For models that will be fitted on `n_rows`."""
+        self.evaluator, self.costs, self.n_rows = evaluator, costs, n_rows
+        self._may_skip = unlikely_for(evaluator.problem.n_classes) > 0
+
+    def attrs(self, recipe: Recipe) -> dict[str, Any]:
+        return self.of(fits_needed(recipe.assignment), len(set(recipe.nodes)) > 1)
+
+    def of(self, fits: list[Fit], by_node: bool = False) -> dict[str, Any]:
+        """`by_node` says that the tree is evaluated, though the fits may all be multi-class."""
+        found = {fit: self.evaluator.cache.footprints[fit] for fit in fits}
+        views = {key: load for own in found.values() for key, load in own.views.items()}.values()
+        skips = self._may_skip and not all(f.is_cheap for (_, s), f in found.items() if s)
+        seconds = _CALL_SECONDS + sum(view.seconds for view in views)
+        visits: dict[Learner, float] = defaultdict(float)
+        joint: dict[Learner, float] = {}
+        growth = {learner: self._growth(learner) for learner in {fit[0] for fit in fits}}
+        for (learner, split), own in found.items():
+            share = 1.0 if split is None else self.costs.share_of(split)
+            visits[learner] += share * (split is not None)
+            if own.is_joint:
+                joint[learner] = own.own.seconds
+            else:
+                reach = min(1, _DETOURS * share) if skips else 1
+                seconds += reach * own.own.seconds * growth[learner]
+        # Like nodes take one call or, where the unlikely ones are skipped, one for each level.
+        seconds += sum(own * (visits[learner] if skips else 1) for learner, own in joint.items())
+        if by_node or any(visits.values()):
+            seconds += _TREE_SECONDS + skips * _LEVEL_SECONDS * max(visits.values())
+        size = sum(load.n_bytes for load in (*views, *(own.own for own in found.values())))
+        attrs = {PREDICT_MS: float(f"{1000 * seconds:.3g}"), MODEL_BYTES: size}
+        return attrs | ({FOREIGN: True} if any(own.is_foreign for own in found.values()) else {})
+
+    def batch_seconds(self, fits: list[Fit]) -> float:
+        """For each row of many."""
+        costs, total = self.costs, 0.0
+        for fit in fits:
+            if costs.learn and fit in self.evaluator.cache.seconds:
+                fitting, both = self.evaluator.cache.seconds[fit]
+                each = (both - fitting) / costs.n_held
+            else:
+                each = costs.predicting(fit, costs.n_train)
+            reach = _DETOURS * costs.share_of(fit[1]) if self._may_skip and fit[1] else 1
+            total += each * min(1, reach)
+        return total
+
+    def _growth(self, learner: Learner) -> float:
+        """A model that keeps its rows gets slower with more of them."""
+        refitted = learner.with_settings(max_rows=self.n_rows)
+        before = self.costs.predicting((learner, None), self.costs.n_train)
+        return self.costs.predicting((refitted, None), self.n_rows) / before if before else 1.0
+
+
+@dataclass
+class Limits:
+    """What the user asks of the model in service."""
+
+    max_predict_ms: float | None = None
+    exportable: bool = False
+    _measured: dict[str, float] = field(default_factory=dict)  # by the recipe's text
+    _error: float = 1.0  # the most that a measured time was over its estimate
+
+    def __post_init__(self) -> None:
+        limit = self.max_predict_ms
+        if limit is not None and not (isinstance(limit, numbers.Real) and 0 < limit < math.inf):
+            raise ValueError(f"max_predict_ms must be a positive number or None, got {limit!r}.")
+
+    def constraints(self, attrs: Mapping[str, Any]) -> dict[str, float]:
+        """Optuna's, for a trial with these attributes: it is within a limit at 0 or less."""
+        found = {FOREIGN: float(FOREIGN in attrs)} if self.exportable else {}
+        if self.max_predict_ms is not None:
+            # A trial of format 1 has no estimate.
+            guess = attrs.get(PREDICT_MS, 1e9) * max(self._error, 1 / _HEADROOM)
+            found[PREDICT_MS] = (self.measured(attrs) or guess) - self.max_predict_ms
+        return found
+
+    def allows(self, attrs: Mapping[str, Any]) -> bool:
+        return all(excess <= 0 for excess in self.constraints(attrs).values())
+
+    def measured(self, attrs: Mapping[str, Any]) -> float | None:
+        return self._measured.get(str(attrs.get("recipe"))) if self._measured else None
+
+    def note(self, attrs: Mapping[str, Any], milliseconds: float) -> None:
+        """What a trial's model took once it was refitted."""
+        self._measured[str(attrs["recipe"])] = milliseconds
+        self._error = max(self._error, milliseconds / attrs.get(PREDICT_MS, math.inf))

@@ -1,0 +1,100 @@
+"""What one fit would add to a model in service: its time for one row, and its size."""
+
+import contextlib
+import pickle
+import statistics
+import time
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import cloudpickle
+import numpy as np
+
+from nd_automl.learners.banks import OneByOne
+from nd_automl.learners.nested import Nested
+from nd_automl.learners.node_set import NodeSet, bank_for, bare
+from nd_automl.learners.nodes import Default, Flat, is_foreign
+from nd_automl.learners.specs import Learner
+from nd_automl.learners.training import Part, Rows, Training, count_rows, take
+from nd_automl.learners.views.choice import parts_behind, prepare_view
+
+_ROWS, _MODEL_ROWS = 3, 15  # on which a fit, and a whole model, is timed
+
+
+class Load(NamedTuple):
+    seconds: float
+    n_bytes: int
+
+
+class Footprint(NamedTuple):
+    own: Load
+    views: dict[str, Load]  # which other fits may share
+    is_joint: bool  # a node that is evaluated together with its like
+    is_cheap: bool  # ... for so little that none is skipped
+    is_foreign: bool
+
+
+def one_row_ms(model: Any, X: Any) -> float:
+    """The median time of a fitted classifier's `predict_proba`, on single rows of X."""
+    return 1000 * _median_seconds(model.predict_proba, _spread_rows(X, _MODEL_ROWS))
+
+
+def _median_seconds(call: Callable[[Any], object], inputs: Sequence[Any]) -> float:
+    """After a first call, which may build what the later ones use."""
+    call(inputs[0])
+    times = []
+    for own in inputs:
+        start = time.perf_counter()
+        call(own)
+        times.append(time.perf_counter() - start)
+    return statistics.median(times)
+
+
+def _spread_rows(X: Any, count: int) -> list[Any]:
+    """Tables of one row each, from all over X."""
+    return [take(X, [row]) for row in np.linspace(0, count_rows(X) - 1, count, dtype=int)]
+
+
+class Gauge:
+    """Measures the fits of one fold on a few of its validation rows."""
+
+    def __init__(self, training: Training, held: Rows) -> None:
+        self.training = training
+        self.rows = [Rows(X, training.parts) for X in _spread_rows(held.X, _ROWS)]
+        self._views: dict[str, Load] = {}
+        self._joint: dict[Learner, float] = {}  # one node stands for its like
+
+    def of(self, learner: Learner, part: Any) -> Footprint:
+        behind = parts_behind(self.training, prepare_view(self.training, learner))
+        for key in behind.keys() - self._views.keys():
+            self._views[key] = Load(self._seconds(behind[key].apply), _size(behind[key]))
+        views = {key: self._views[key] for key in behind}
+        bank, _ = bank_for(bare(part)[0])
+        if is_joint := bank is not OneByOne:
+            if learner not in self._joint:
+                self._joint[learner] = self._seconds(NodeSet([part]).margins)
+            seconds = self._joint[learner]
+        else:
+            seconds = self._seconds(part.apply)
+        is_cheap = bank.is_cheap or isinstance(part, Default)
+        foreign = any(map(is_foreign, _nodes_in(part)))
+        return Footprint(Load(seconds, _size(part)), views, is_joint, is_cheap, foreign)
+
+    def _seconds(self, call: Callable[[Rows], object]) -> float:
+        for rows in self.rows[1:]:
+            call(rows)  # which fills in what it reads
+        return _median_seconds(call, self.rows)
+
+
+def _nodes_in(part: Part) -> list[Any]:
+    if isinstance(part, Nested):
+        return part.descent.nodes
+    return [part.node if isinstance(part, Flat) else part]
+
+
+def _size(value: Any) -> int:
+    buffers: list[pickle.PickleBuffer] = []  # arrays, which are counted and not copied
+    with contextlib.suppress(TypeError, pickle.PicklingError):  # a user's learner may not pickle
+        size = len(cloudpickle.dumps(value, 5, buffers.append))
+        return size + sum(memoryview(own).nbytes for own in buffers)
+    return 0

@@ -1,0 +1,49 @@
+"""Users' own estimators and other values that have no tag. They go through skops, which is slow to
+import and which most models do not need."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from nd_automl import tags
+
+# What scikit-learn's common estimators hold when fitted, beyond what skops trusts by itself.
+_USUAL = [
+    "numpy.dtype",
+    "scipy.sparse._csr.csr_matrix",
+    "sklearn.calibration._CalibratedClassifier",
+    "sklearn.calibration._SigmoidCalibration",
+    "sklearn.compose._column_transformer.make_column_selector",
+    "sklearn.ensemble._hist_gradient_boosting.predictor.TreePredictor",
+    "sklearn.metrics._dist_metrics.EuclideanDistance64",
+    "sklearn.neighbors._ball_tree.BallTree",
+    "sklearn.neighbors._kd_tree.KDTree",
+    "sklearn.neural_network._stochastic_optimizers.AdamOptimizer",
+    "sklearn.neural_network._stochastic_optimizers.SGDOptimizer",
+    "sklearn.tree._tree.Tree",
+]
+
+
+class Untrusted(ValueError):
+    """Its argument is the list of the types."""
+
+
+def name_of(kind: str | type) -> str:
+    return kind if isinstance(kind, str) else f"{kind.__module__}.{kind.__name__}"
+
+
+def dumps(value: Any) -> bytes:
+    import skops.io
+
+    return skops.io.dumps(value)
+
+
+def loads(content: bytes, trusted: Iterable[str]) -> Any:
+    import skops.io
+
+    allowed = [*_USUAL, *map(name_of, tags.TAGS), *trusted]
+    try:
+        return skops.io.loads(content, trusted=allowed)
+    except skops.io.exceptions.UntrustedTypesFoundException:
+        raise Untrusted(
+            sorted({*skops.io.get_untrusted_types(data=content)} - {*allowed})
+        ) from None
