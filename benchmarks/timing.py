@@ -12,7 +12,7 @@ def _take(X: Any, rows: Any) -> Any:
     return X.iloc[rows] if hasattr(X, "iloc") else X[rows]
 
 
-def _median_ms(predict: Callable[[Any], Any], inputs: list[Any]) -> float:
+def median_ms(predict: Callable[[Any], Any], inputs: list[Any]) -> float:
     predict(inputs[0])
     times = []
     for X in inputs:
@@ -23,9 +23,9 @@ def _median_ms(predict: Callable[[Any], Any], inputs: list[Any]) -> float:
 
 
 def one_row_ms(predict: Callable[[Any], Any], X: Any, count: int = 50) -> float:
-    return _median_ms(predict, [_take(X, [i % X.shape[0]]) for i in range(count)])
+    return median_ms(predict, [_take(X, [i % X.shape[0]]) for i in range(count)])
 
 
 def batch_ms(predict: Callable[[Any], Any], X: Any) -> float:
     """For 1,000 rows in one call. Fewer are repeated."""
-    return _median_ms(predict, [_take(X, np.arange(1000) % X.shape[0])] * 5)
+    return median_ms(predict, [_take(X, np.arange(1000) % X.shape[0])] * 5)

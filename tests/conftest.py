@@ -1,6 +1,7 @@
 import contextlib
 import io
 import os
+from pathlib import Path
 from typing import NamedTuple
 from unittest import mock
 
@@ -18,6 +19,7 @@ from nd_automl.learners.catalogue import CATALOGUE
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
 optuna.logging.set_verbosity(optuna.logging.ERROR)
+STORED = Path(__file__).parent / "stored"
 os.environ["MPLBACKEND"] = "Agg"
 
 
@@ -72,6 +74,21 @@ def tickets(rows=200, seed=0):
         for queue in queues
     ]
     return pd.DataFrame({"message": texts, "age": rng.normal(size=rows).round(2), "queue": queues})
+
+
+def mixed(rows=400):
+    """Every kind of column, with gaps, and the labels. The last rows have values that are new."""
+    X, number = tickets(rows), np.arange(rows)
+    rng, late = np.random.default_rng(0), number >= 0.9 * rows
+    X = X.assign(
+        day=pd.date_range("2024-01-01", periods=rows, freq="31h", tz="Europe/Paris"),
+        code=[f"c{i % 120 + 500 * new}" for i, new in zip(number, late, strict=True)],
+        zone=pd.Categorical(np.where(late, 9, (number + (rng.random(rows) < 0.3)) % 4)),
+        vector=list(rng.normal(number[:, None] % 2, 1, (rows, 3))),
+    )
+    for step, name in enumerate(["message", "age", "day", "code", "zone", "vector"], start=11):
+        X[name] = X[name].mask(number % step == 5)
+    return X, X.pop("queue")
 
 
 class Outcome(NamedTuple):

@@ -76,7 +76,7 @@ def test_each_node_can_have_its_own_learner(data):
 def test_absent_sides_get_the_default_classifier():
     X, y = blobs(2)
     model = ND("lda", "((0,(a,b)),1)").fit(X, y)
-    sides = {split: set(margins) for split, margins in model.nodes_.margins(X).items()}
+    sides = dict(zip(model.nodes_.splits, map(set, model.nodes_.margins(X)), strict=True))
     assert sides[0b0100, 0b1000] == {0.0}
     assert sides[0b0001, 0b1100] == {np.inf}
     np.testing.assert_allclose(
@@ -194,8 +194,12 @@ def test_a_users_pipeline_gets_the_frame_or_the_documents():
 def test_columns_are_never_read_by_position(names, data):
     X = pd.DataFrame(data[0], columns=names)
     model = ND().fit(X, data[1])
-    with pytest.raises(ValueError, match=r"feature names|columns"):
-        model.predict(X.iloc[:, ::-1])
+    shuffled = X.iloc[:, ::-1].assign(extra="ignored")
+    np.testing.assert_allclose(model.predict_proba(shuffled), model.predict_proba(X), atol=1e-12)
+    with pytest.raises(ValueError, match=rf"lacks: \['{X.columns[0]}'\]"):
+        model.predict(X.iloc[:, 1:])
+    with pytest.raises(ValueError, match="twice"):
+        model.predict(pd.concat([X, X.iloc[:, :1]], axis=1))
 
 
 @pytest.mark.filterwarnings("ignore:These columns' values")

@@ -12,7 +12,7 @@ from sklearn.metrics import roc_auc_score
 
 from nd_automl import AutoNDClassifier, Learner, register_learner
 from nd_automl import NestedDichotomyClassifier as ND
-from nd_automl.columns import kinds
+from nd_automl.columns import kinds, values
 from nd_automl.columns.words import Words
 from nd_automl.learners import Rows, Training
 from nd_automl.learners.views import screening
@@ -86,7 +86,9 @@ def test_the_tf_idf_is_scikit_learns():
     spaced = "^ " + texts.str.replace(r"([,!])", r" \1", regex=True)
     expected = sparse.hstack([words.fit_transform(spaced), grams.fit_transform(spaced)])
     np.testing.assert_allclose(ours.toarray(), expected.toarray(), atol=1e-6)
-    np.testing.assert_allclose(encoder.encode(texts[:7]).toarray(), ours[:7].toarray(), atol=1e-6)
+    np.testing.assert_allclose(
+        encoder.encode(*values.factorize(texts[:7])).toarray(), ours[:7].toarray(), atol=1e-6
+    )
 
 
 @pytest.mark.parametrize(

@@ -20,7 +20,7 @@ from nd_automl.learners.calibration import binary_curve, minimise
 from nd_automl.learners.catalogue import CATALOGUE, registered
 from nd_automl.learners.fitting import fit_node
 from nd_automl.learners.nodes import to_left
-from nd_automl.learners.solvers import kernels, sparse_linear
+from nd_automl.learners.solvers import neighbours, sparse_linear
 from nd_automl.learners.training import Problem
 from nd_automl.learners.views.relevance import column_weights
 from nd_automl.model import Dataset
@@ -114,11 +114,13 @@ def test_cart_nodes_agree_with_scikit_learn(settings, seed):
         node, training = node_on(X, y, Learner.of("cart", **settings), split, weights)
         own = np.isin(y, members(split[0] | split[1]))
         oracle.fit(X[own], np.isin(y[own], members(split[0])), weights[own])
-        assert len(node.model.share) == oracle.tree_.node_count
+        assert len(node.model.values) == oracle.tree_.node_count
         # Two features may part a few rows alike, and differ on new ones. Large nodes have no ties.
         rows = X if "max_depth" in settings else X[own]
         ours = to_left(node, Rows(rows, training.parts))
         np.testing.assert_allclose(ours, oracle.predict_proba(rows)[:, 1], atol=1e-9)
+        served = expit(node.apply(Rows(rows, training.parts)))  # without the compiled loop
+        np.testing.assert_allclose(served, ours, atol=1e-9)
 
 
 def test_cart_leaves_its_other_settings_to_scikit_learn():
@@ -213,7 +215,7 @@ def test_blend_weights_match_a_logistic_fit_and_stay_non_negative():
     y = rng.random(2000) < 1 / (1 + np.exp(-np.array([1.5, 0.5, -1]) @ margins))
     weights = minimise(
         binary_curve(margins, y * 1.0, np.ones(2000)), np.zeros(3), np.ones(3), np.zeros(3)
-    )
+    ).weights
     oracle = LogisticRegression(fit_intercept=False, tol=1e-8).fit(margins[:2].T, y)
     np.testing.assert_allclose(weights, [*oracle.coef_[0], 0], atol=1e-3)
 
@@ -261,7 +263,7 @@ def test_naive_bayes_is_scikit_learns_but_for_its_temperature():
 
 def test_cosine_neighbours_agree_with_scikit_learn():
     X, y = blobs(3)
-    model = kernels.fit_cosine_knn(Dataset.check(X[:200], y[:200]).problem, 15, sharpness=4.0)
+    model = neighbours.fit_cosine_knn(Dataset.check(X[:200], y[:200]).problem, 15, sharpness=4.0)
     oracle = KNeighborsClassifier(15, weights=lambda d: np.exp(-4 * d), metric="cosine")
     expected = oracle.fit(X[:200], y[:200]).predict_proba(X[200:])
     np.testing.assert_allclose(np.exp(model.scores(X[200:])), expected + 0.5 / 15 / 3, atol=1e-5)
@@ -271,7 +273,7 @@ def test_boosting_stops_early_on_noise_and_not_on_signal():
     X, y = blobs(2, rows=2000)
     learner = Learner.of("boosting", n_estimators=100, early_stopping=True)
     signal, noise = (
-        node_on(X, labels, learner, (1, 2))[0].model.booster.num_trees()
+        node_on(X, labels, learner, (1, 2))[0].model.trees.roots.size
         for labels in (y, np.arange(2000) % 2)
     )
     assert noise < 10 < signal

@@ -170,7 +170,7 @@ def _workers(scheduler: str | None) -> Iterator[None]:
     if scheduler is None:
         yield
         return
-    from nd_automl.plugins import require
+    from nd_automl.extras import require
 
     client = require("distributed", "dask").Client(scheduler, timeout=15)
     with client, joblib.parallel_config(backend="dask"):

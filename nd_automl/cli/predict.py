@@ -1,20 +1,23 @@
 """`nd-automl predict`: one row out for each row in."""
 
+import contextlib
 import sys
 from argparse import Namespace
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from nd_automl.atomic import replacing
 from nd_automl.cli import reading
 from nd_automl.cli.output import cell, say, show
 from nd_automl.persistence import RunFolder, load, read_recipe
-from nd_automl.persistence.atomic import write_whole
-from nd_automl.tables import Schema
-from nd_automl.tables.sources import read_cells, read_rows
+from nd_automl.tables import Options, Schema
+from nd_automl.tables.sources import read_rows
 from nd_automl.tree.drawing import printable
 
+_CELLS = 1_000_000  # rows times classes, predicted and written at a time
 _DECIMAL_COMMA = r"^(-?\d+),(?!\d{3}$)"  # 1,000 could be either, and is refused
 
 
@@ -27,31 +30,46 @@ def run(args: Namespace) -> None:
     schema, options = Schema(**stored), reading.options(args)
     if len(schema.kinds) == 1:
         (options.only_column,) = schema.kinds
-    cells = read_cells(args.data, options)
-    X = schema.features(schema.named(cells, options), options)
-    if cells.empty_rows:
-        say(f"These rows are empty, and get no prediction: {cells.empty_rows[:20]}.")
-    if X.empty:
-        raise ValueError(f"{args.data} has no rows.")
-    model = load(args.run)
+    model, frames = load(args.run), _frames(schema, args.data, options)
     if args.explain is not None:
-        _explain(model, X, args.explain)
+        _explain(model, frames, args.explain)
         return
-    text = _table(model, X, args).to_csv(index=False, lineterminator="\n")
-    if args.out and (Path(args.out).is_file() or not Path(args.out).exists()):
-        write_whole(Path(args.out).resolve(), text.encode())
-    elif args.out:  # a pipe or a device must not be replaced
-        Path(args.out).write_bytes(text.encode())
+    costs, step = _costs(Path(args.costs)) if args.costs else None, _CELLS // len(model.leaves_)
+    batches = (X.iloc[start : start + step] for X in frames for start in range(0, len(X), step))
+    with _output(args.out) as write:
+        for number, X in enumerate(batches):
+            table = _table(model, X, costs, args)
+            write(table.to_csv(index=False, header=not number, lineterminator="\n"))
+
+
+def _frames(schema: Schema, source: str, options: Options) -> Iterator[pd.DataFrame]:
+    count, empty = 0, list[int]()
+    for X, rows in schema.in_pieces(source, options):
+        count, empty = count + len(X), (empty + rows)[:20]
+        yield X
+    if empty:
+        say(f"These rows are empty, and get no prediction: {empty}.")
+    if not count:
+        raise ValueError(f"{source} has no rows.")
+
+
+@contextlib.contextmanager
+def _output(name: str | None) -> Iterator[Callable[[str], object]]:
+    if name:
+        # A pipe or a device must not be replaced.
+        is_plain = Path(name).is_file() or not Path(name).exists()
+        with replacing(Path(name).resolve()) if is_plain else Path(name).open("wb") as file:
+            yield lambda text: file.write(text.encode())
     elif sys.stdout.isatty():
-        show("\n".join(printable(line, 10**9) for line in text.split("\n")[:-1]))
+        yield lambda text: show("\n".join(printable(own, 10**9) for own in text.split("\n")[:-1]))
     else:
         sys.stdout.flush()
-        sys.stdout.buffer.write(text.encode())
+        yield lambda text: sys.stdout.buffer.write(text.encode())
 
 
-def _table(model: Any, X: pd.DataFrame, args: Namespace) -> pd.DataFrame:
+def _table(model: Any, X: pd.DataFrame, costs: Any, args: Namespace) -> pd.DataFrame:
     found = model.prediction(X)
-    decisions = found.decisions(_costs(Path(args.costs)) if args.costs else None)
+    decisions = found.decisions(costs)
     table: dict[str, Any] = {"prediction": [*map(cell, decisions)]}
     for level, names in found.levels(decisions).items():
         table[f"predicted_{level}"] = [*map(cell, names)]
@@ -88,11 +106,15 @@ def _costs(path: Path) -> pd.DataFrame:
     return body.set_axis(rows.iloc[1:, 0]).set_axis(rows.iloc[0, 1:], axis=1)
 
 
-def _explain(model: Any, X: pd.DataFrame, number: int) -> None:
-    if not 1 <= number <= len(X):
-        raise ValueError(f"--explain takes a row from 1 to {len(X)}, got {number}.")
+def _explain(model: Any, frames: Iterator[pd.DataFrame], number: int) -> None:
+    count = 0
+    for X in frames:
+        if count < number <= (count := count + len(X)):
+            break
+    else:
+        raise ValueError(f"--explain takes a row from 1 to {count}, got {number}.")
     show("  node   path")
-    for step in model.explain(X.iloc[[number - 1]]).itertuples():
+    for step in model.explain(X.iloc[[number - 1 - count]]).itertuples():
         chosen, other = (printable(", ".join(side), 60) for side in (step.chosen, step.other))
         if step.name in model.hierarchy_.given_names.values():
             chosen = f"{printable(step.name, 60)}: {chosen}"

@@ -179,7 +179,7 @@ class Words:
 
     def _weighed(self, counts: sparse.csr_matrix) -> sparse.csr_matrix:
         data = (1 + np.log(counts.data)) * self.idf[counts.indices]
-        halves = np.arange(0, 2 * counts.shape[0], 2, np.int32).repeat(np.diff(counts.indptr))
+        halves = np.arange(0, 2 * counts.shape[0], 2, dtype=np.int32).repeat(np.diff(counts.indptr))
         halves += counts.indices >= len(self.words.idf)
         counts.data = data / np.sqrt(np.bincount(halves, data * data)).astype(np.float32)[halves]
         return counts

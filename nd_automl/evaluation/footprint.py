@@ -11,11 +11,11 @@ import cloudpickle
 import numpy as np
 
 from nd_automl.learners.banks import OneByOne
-from nd_automl.learners.nested import Nested
+from nd_automl.learners.nested import nodes_in
 from nd_automl.learners.node_set import NodeSet, bank_for, bare
-from nd_automl.learners.nodes import Default, Flat, is_foreign
+from nd_automl.learners.nodes import Default, foreign_name
 from nd_automl.learners.specs import Learner
-from nd_automl.learners.training import Part, Rows, Training, count_rows, take
+from nd_automl.learners.training import Rows, Training, count_rows, take
 from nd_automl.learners.views.choice import parts_behind, prepare_view
 
 _ROWS, _MODEL_ROWS = 3, 15  # on which a fit, and a whole model, is timed
@@ -77,19 +77,13 @@ class Gauge:
         else:
             seconds = self._seconds(part.apply)
         is_cheap = bank.is_cheap or isinstance(part, Default)
-        foreign = any(map(is_foreign, _nodes_in(part)))
+        foreign = any(map(foreign_name, nodes_in(part)))
         return Footprint(Load(seconds, _size(part)), views, is_joint, is_cheap, foreign)
 
     def _seconds(self, call: Callable[[Rows], object]) -> float:
         for rows in self.rows[1:]:
             call(rows)  # which fills in what it reads
         return _median_seconds(call, self.rows)
-
-
-def _nodes_in(part: Part) -> list[Any]:
-    if isinstance(part, Nested):
-        return part.descent.nodes
-    return [part.node if isinstance(part, Flat) else part]
 
 
 def _size(value: Any) -> int:

@@ -13,6 +13,7 @@ from scipy import special
 
 from nd_automl.learners.descent import UNLIKELY, Descent
 from nd_automl.learners.margins import normalise
+from nd_automl.learners.nodes import Blended, Flat
 from nd_automl.learners.solvers.gaussian import fit_lda
 from nd_automl.learners.solvers.sparse_linear import fit_naive_bayes
 from nd_automl.learners.training import Part, Rows, Training, subsample
@@ -76,3 +77,15 @@ def fit_nested(training: Training, n_trees: int, fit: Callable[[Split], Part]) -
     trees = list(dict.fromkeys(cheap_tree(training, number) for number in range(n_trees)))
     nodes = {split: fit(split) for split in dict.fromkeys(s for tree in trees for s in tree)}
     return Nested(Descent.of(trees, nodes, training.problem.totals, UNLIKELY))
+
+
+def nodes_in(part: Any) -> list[Any]:
+    """The nodes behind a blend or a multi-class model; or else the part itself."""
+    match part:
+        case Nested(descent):
+            return descent.nodes
+        case Flat(node):
+            return [node]
+        case Blended(terms):
+            return [node for node, _ in terms]
+    return [part]

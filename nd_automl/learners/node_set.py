@@ -1,4 +1,4 @@
-"""Any list of fitted nodes as a few banks, and the weights that make the nodes' margins of theirs."""
+"""Any list of fitted nodes as a few banks, and the weights that turn their margins into its."""
 
 import math
 from collections import Counter, defaultdict

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.tree import DecisionTreeClassifier
 
 from nd_automl.learners import margins
-from nd_automl.learners.foreign import Wrapped
+from nd_automl.learners.foreign import Shares, Wrapped
 from nd_automl.learners.solvers import cart
 from nd_automl.learners.solvers.boosting import Booster
 from nd_automl.learners.solvers.decision_trees import Forest, TreeSum
@@ -55,10 +55,16 @@ def to_left(node: Part, rows: Rows) -> Any:
     return margins.sigmoid(node.apply(rows))
 
 
-def is_foreign(node: Any) -> bool:
-    """Whether it holds a model that only its own library can run."""
-    model = getattr(node, "model", None)
-    return isinstance(model, Wrapped | Booster) or (model is not None and is_foreign(model))
+def foreign_name(node: Any) -> str | None:
+    """The name of a node's model, if only its own library can run it."""
+    match model := getattr(node, "model", None):
+        case Wrapped(estimator):
+            return type(estimator).__name__
+        case Shares():
+            return "the stand-in for an estimator of your own"
+        case Booster():
+            return "boosting with linear leaves, category splits or zeros as gaps"
+    return model and foreign_name(model)
 
 
 def count_leaves(node: Part) -> int:

@@ -28,7 +28,7 @@ class Shape:
 
 
 class Vertices:
-    """The inner nodes and leaves of some trees: the roots, and then each level, siblings adjacent."""
+    """The inner nodes and leaves of some trees: the roots, then each level, siblings together."""
 
     def __init__(self, shapes: list[Shape], totals: np.ndarray) -> None:
         orders, sizes, nodes = (

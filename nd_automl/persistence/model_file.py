@@ -10,11 +10,11 @@ from typing import Any
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
+from nd_automl.atomic import replacing
 from nd_automl.classifiers import ECOCClassifier, NestedDichotomyClassifier, NestedDichotomyEnsemble
 from nd_automl.hierarchy import Hierarchy
 from nd_automl.model import Recipe
 from nd_automl.persistence import codec, format_1, own_types, states
-from nd_automl.persistence.atomic import replacing
 
 FORMAT = 2
 MODEL = "model.skops"  # users' scripts name this file, so it keeps its name in every format
@@ -33,7 +33,7 @@ _LIBRARIES = (
 
 
 def save(model: Any, path: str | Path, *, extras: Mapping[str, Any] | None = None) -> None:
-    """Write a fitted model, or a pipeline that ends in one. A failed write leaves the old file whole.
+    """Write a fitted model, or a pipeline that ends in one. A failed write changes nothing.
 
     `extras` are JSON values to store with the recipe. A search's study and storage are not saved.
     """

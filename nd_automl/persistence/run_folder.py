@@ -8,7 +8,7 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from nd_automl.persistence.atomic import PARTIAL, write_whole
+from nd_automl.atomic import PARTIAL, write_whole
 from nd_automl.persistence.model_file import FORMAT, MODEL, RECIPE, read_recipe, save
 from nd_automl.studies.passwords import hide_password
 

@@ -31,7 +31,9 @@ def state_of(model: Any) -> dict[str, Any]:
     kind = next(name for name, own in KINDS.items() if type(model) is own)
     if isinstance(model, AutoNDClassifier):
         simple = str | int | float | None
-        state = {k: v for k, v in model.get_params(deep=False).items() if isinstance(v, simple)}
+        state: dict[str, Any] = {
+            k: v for k, v in model.get_params(deep=False).items() if isinstance(v, simple)
+        }
         state.pop("storage", None)
         kept = ("class_weight", "column_kinds", *_SEARCH_RESULTS)
         state |= {name: getattr(model, name) for name in kept}

@@ -5,8 +5,9 @@ from typing import Any
 
 import pandas as pd
 
+from nd_automl.extras import require
 from nd_automl.learners import clock
-from nd_automl.plugins import flat_space, require
+from nd_automl.plugins import flat_space
 from nd_automl.plugins.numbering import numbered
 from nd_automl.search.auto import AutoNDClassifier
 from nd_automl.space import configuration_space

@@ -3,7 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
-from nd_automl.plugins import flat_space, require
+from nd_automl.extras import require
+from nd_automl.plugins import flat_space
 from nd_automl.plugins.numbering import numbered
 from nd_automl.space import configuration_space
 

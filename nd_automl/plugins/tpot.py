@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from nd_automl.classifiers import NestedDichotomyClassifier
-from nd_automl.plugins import require
+from nd_automl.extras import require
 from nd_automl.plugins.numbering import numbered
 from nd_automl.space import configuration_space, from_configuration
 

@@ -48,7 +48,7 @@ def progress(history: list[dict[str, Any]], metric: str) -> str:
     ax = _axes()
     seconds, scores = np.array([[trial["seconds"], trial["score"]] for trial in history]).T
     ax.scatter(seconds, scores, s=12, color=BLUE, alpha=0.6, label="trial")
-    allowed = np.where([trial.get("over") for trial in history], np.nan, scores)
+    allowed = np.where([bool(trial.get("over")) for trial in history], np.nan, scores)
     ax.step(seconds, np.fmax.accumulate(allowed), where="post", color=RED, label="best so far")
     ax.set(xlabel="Seconds", ylabel=metric)
     ax.legend(frameon=False, loc="lower right")

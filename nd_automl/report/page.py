@@ -7,9 +7,9 @@ from typing import Any
 import jinja2
 import numpy as np
 
+from nd_automl.atomic import write_whole
 from nd_automl.hierarchy.notes import notes_of
 from nd_automl.persistence import RunFolder, read_recipe
-from nd_automl.persistence.atomic import write_whole
 from nd_automl.report import charts, findings, history, sentences
 from nd_automl.tree import NestedDichotomy, drawing
 from nd_automl.tree.drawing import Note

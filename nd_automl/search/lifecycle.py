@@ -174,7 +174,7 @@ class Search:
 
     def refit_within_limits(self, rows: Labelled) -> NestedDichotomyClassifier:
         """The best model that is measured to be fast enough. Its trial has only an estimate."""
-        limit, times = self.limits.max_predict_ms, []
+        limit, times = self.limits.max_predict_ms, list[float]()
         while True:
             attrs, n_rows = self.study.completed()[0].user_attrs, self.plan.refit.rows[0]
             if self.limits.exportable and FOREIGN in attrs:

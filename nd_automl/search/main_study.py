@@ -110,8 +110,8 @@ class MainStudy(Budgeted):
         self.account(trial, candidate.learner, learner, recipe.tree)
         for key, value in attrs.items():
             trial.set_user_attr(key, value)
-        for key, excess in self.limits.constraints(attrs).items():
-            trial.set_constraint(key, excess)
+        for key, value in self.limits.constraints(attrs).items():
+            trial.set_constraint(key, value)
         return [score]
 
     def add(self, recipe: Recipe, assembly: str) -> None:

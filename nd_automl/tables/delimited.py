@@ -3,8 +3,9 @@
 import csv
 import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from typing import Any, NamedTuple
 
 import clevercsv
 import numpy as np
@@ -18,33 +19,63 @@ from nd_automl.tables.cells import Cells, Options, from_rows
 _SNIFFED = 20_000  # characters
 _LONGEST_CELL = 2**31 - 1  # characters; Python's own limit is less than some documents
 _BLOCK_BYTES = 2**26
+_FEWEST_LINES = 500  # in a piece, as each of thousands of columns has its cost
+_NONE = "\x1f"  # the delimiter of a file that has none
 
 
-def read(text: str, options: Options) -> Cells:
-    skipped = set(options.skip_lines)
-    lines = [
-        "\n" if number <= options.skip_rows or number in skipped else f"{line}\n"
-        for number, line in enumerate(
-            text.replace("\r\n", "\n").replace("\r", "\n").split("\n"), start=1
-        )
-    ]
+class _Lines(NamedTuple):
+    texts: list[str]
+    numbers: list[int]  # in the file
+
+
+def read(blocks: Iterable[str], options: Options) -> Iterator[Cells]:
+    """From blocks of whole lines, a piece for about each. All begin with the file's first row."""
     csv.field_size_limit(_LONGEST_CELL)
-    first = next((line.strip().strip('"') for line in lines if line.strip()), "")
-    if options.only_column and header.find(options.only_column, [first]):
+    lines, dialect, count, blocks = _Lines([], []), None, 0, iter(blocks)
+    block: str | None = next(blocks, "")
+    while block is not None:
+        texts = block.replace("\r\n", "\n").replace("\r", "\n").removesuffix("\n").split("\n")
+        numbers, skipped = (
+            range(count + 1, (count := count + len(texts)) + 1),
+            {*options.skip_lines},
+        )
+        lines.numbers.extend(numbers)
+        lines.texts.extend(
+            "\n" if number <= options.skip_rows or number in skipped else f"{text}\n"
+            for number, text in zip(numbers, texts, strict=True)
+        )
+        block = next(blocks, None)
+        if block is None:
+            yield _cells(lines, *dialect or _dialect(lines.texts, options), options)
+        elif sum(not text.isspace() for text in lines.texts) >= _FEWEST_LINES:
+            dialect = dialect or _dialect(lines.texts, options)
+            # The last row waits, as a quoted cell of it may go on in the next block.
+            reader = _reader(lines.texts, *dialect)
+            ends = [reader.line_num for row in reader if any(map(str.strip, row))]
+            if len(ends) > 2:
+                whole = _Lines(lines.texts[: ends[-2]], lines.numbers[: ends[-2]])
+                yield _cells(whole, *dialect, options)
+                for own in lines:
+                    del own[ends[0] : ends[-2]]
+
+
+def _cells(lines: _Lines, delimiter: str, quote: str, options: Options) -> Cells:
+    # An empty line at the end tells a quote that is never closed from a cell that ends a line.
+    lines = _Lines([*lines.texts, "\n"], [*lines.numbers, lines.numbers[-1] + 1])
+    if delimiter == _NONE:
         return _one_column(lines, options)
-    delimiter, quote = _dialect(lines, options)
     if delimiter == " ":
-        lines = [line.strip().replace("\t", " ") + "\n" for line in lines]
+        lines.texts[:] = [line.strip().replace("\t", " ") + "\n" for line in lines.texts]
     cells = _if_regular(lines, delimiter, quote)
     return cells or from_rows(_rows(lines, delimiter, quote, options), options)
 
 
-def _one_column(lines: list[str], options: Options) -> Cells:
+def _one_column(lines: _Lines, options: Options) -> Cells:
     """Commas belong to the text here, and an empty line between others is a missing value."""
-    filled = [number for number, line in enumerate(lines, start=1) if line.strip()]
+    filled = [number for line, number in zip(*lines, strict=True) if line.strip()]
     rows = {
         number: "".join(row).strip()
-        for number, row in _rows(lines, "\x1f", '"', replace(options, delimiter="\x1f"))
+        for number, row in _rows(lines, _NONE, '"', replace(options, delimiter=_NONE))
         if filled[0] <= number <= filled[-1] and number not in options.skip_lines
     }
     column = pa.array([*rows.values()], pa.large_string())
@@ -52,6 +83,9 @@ def _one_column(lines: list[str], options: Options) -> Cells:
 
 
 def _dialect(lines: list[str], options: Options) -> tuple[str, str]:
+    first = next((line.strip().strip('"') for line in lines if line.strip()), "")
+    if options.only_column and header.find(options.only_column, [first]):
+        return _NONE, '"'
     sample = "".join(itertools.islice((line for line in lines if line.strip()), 100))
     sample = (
         sample[: max(sample.rfind("\n", 0, _SNIFFED), sample.find("\n", sample.find("\n") + 1)) + 1]
@@ -72,18 +106,20 @@ def _dialect(lines: list[str], options: Options) -> tuple[str, str]:
     return delimiter, quote
 
 
-def _if_regular(lines: list[str], delimiter: str, quote: str) -> Cells | None:
+def _if_regular(lines: _Lines, delimiter: str, quote: str) -> Cells | None:
     """Arrow is five times as fast as Python, but cannot say on which line a row is or went wrong.
 
     So it reads only a file whose every line is one whole row that has content.
     """
-    numbers = [number for number, line in enumerate(lines, start=1) if not line.isspace()]
-    text = "".join(lines[number - 1] for number in numbers)
+    filled = [not line.isspace() for line in lines.texts]
+    texts = list(itertools.compress(lines.texts, filled))
+    numbers = list(itertools.compress(lines.numbers, filled))
+    text = "".join(texts)
     if not numbers or delimiter == " ":
         return None
     if quote in text and (text.count(quote) % 2 or f" {quote}" in text):
         return None
-    header = next(csv.reader([lines[numbers[0] - 1]], delimiter=delimiter, quotechar=quote))
+    header = next(csv.reader(texts[:1], delimiter=delimiter, quotechar=quote))
     names = [*map(str, range(len(header)))]
     try:
         table = pyarrow.csv.read_csv(
@@ -108,24 +144,28 @@ def _if_regular(lines: list[str], delimiter: str, quote: str) -> Cells | None:
     return Cells(pa.table(columns, names), np.array(numbers), named=False)
 
 
+def _reader(lines: list[str], delimiter: str, quote: str) -> Any:
+    return csv.reader(lines, delimiter=delimiter, quotechar=quote, skipinitialspace=True)
+
+
 def _rows(
-    lines: list[str], delimiter: str, quote: str, options: Options
+    given: _Lines, delimiter: str, quote: str, options: Options
 ) -> Iterator[tuple[int, list[str]]]:
-    reader = csv.reader(lines, delimiter=delimiter, quotechar=quote, skipinitialspace=True)
+    (lines, numbers), reader = given, _reader(given.texts, delimiter, quote)
     start, has_long_cells = 1, options.delimiter is not None
     endings, suspects = {quote}, []
     for row in reader:
         if row and row[-1].endswith("\n") and reader.line_num == len(lines):
-            raise _stray_quote(start, reader.line_num)
+            raise _stray_quote(numbers[start - 1], numbers[-1])
         spanned = lines[start - 1 : reader.line_num]
         if len(spanned) == 1:
             endings.update(cell.strip() for cell in row[-1:])
         elif len({line.count(delimiter) for line in spanned if line.strip()}) == 1:
             ending = spanned[0].rpartition(delimiter)[2].strip()
-            suspects.append((start, reader.line_num, ending))
+            suspects.append((numbers[start - 1], numbers[reader.line_num - 1], ending))
         else:
             has_long_cells = True
-        yield start, row
+        yield numbers[start - 1], row
         start = reader.line_num + 1
     # A stray quote joins lines that are each a whole row, and end as other rows do.
     for first, last, ending in [] if has_long_cells else suspects:

@@ -48,6 +48,15 @@ def is_plain(cells: Cells, name: str) -> bool:
     return any(plain_numbers(cells, name, mark) is not None for mark in ".,")
 
 
+def mark_shown(cells: Cells, names: list[str], trained: str | None) -> str | None:
+    """The decimal mark by which these columns are read, if any of their cells depends on it."""
+    texts = (
+        cells.table[name] for name in names if pa.types.is_large_string(cells.table[name].type)
+    )
+    has_mark = any(pc.any(pc.match_substring_regex(own, r"\d[.,]|[.,]\d")).as_py() for own in texts)
+    return read(cells, names, None, trained)[1] if has_mark else None
+
+
 def read(
     cells: Cells, names: list[str], given: str | None, trained: str | None
 ) -> tuple[pd.DataFrame, str]:

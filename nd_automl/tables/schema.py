@@ -1,11 +1,13 @@
 """What training learned about a file's columns. Later files are read by it, with no new guesses."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 import pandas as pd
 
 from nd_automl.tables import header, numbers, values
 from nd_automl.tables.cells import Cells, Options, as_text
+from nd_automl.tables.sources import read_pieces
 
 _NO_NUMBER = r"(?i:na|n/a|nan|null)|#[A-Z/0]+[!?]?"
 
@@ -46,8 +48,7 @@ class Schema:
         return cells.only_columns([*kept.values()], [*kept])
 
     def features(self, cells: Cells, options: Options) -> pd.DataFrame:
-        names = [name for name, kind in self.kinds.items() if kind == values.NUMBER]
-        frame, decimal = numbers.read(cells, names, options.decimal, self.decimal)
+        frame, decimal = numbers.read(cells, self._numbers, options.decimal, self.decimal)
         self.decimal = self.decimal or decimal
         date_format = options.date_format or self.date_format
         others = [
@@ -56,6 +57,22 @@ class Schema:
             if kind != values.NUMBER
         ]
         return pd.concat([frame, *others], axis=1)[[*self.kinds]]
+
+    def in_pieces(self, source: str, options: Options) -> Iterator[tuple[pd.DataFrame, list[int]]]:
+        """A file's features a piece at a time, each with the numbers of its empty rows."""
+        last = 0
+        for piece in read_pieces(source, options):
+            cells = self.named(piece, options)
+            cells = cells.only_rows(cells.rows > last)  # each piece has the first row again
+            if options.decimal is None:  # the first piece that shows the mark speaks for all
+                shown = numbers.mark_shown(cells, self._numbers, self.decimal)
+                options = replace(options, decimal=shown)
+            yield self.features(cells, options), [own for own in piece.empty_rows if own > last]
+            last = piece.rows[-1] if len(piece.rows) else last
+
+    @property
+    def _numbers(self) -> list[str]:
+        return [name for name, kind in self.kinds.items() if kind == values.NUMBER]
 
     @property
     def column_kinds(self) -> dict[str, str]:

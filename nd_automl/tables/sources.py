@@ -1,5 +1,7 @@
 """Read any supported file into cells."""
 
+import contextlib
+import dataclasses
 import gzip
 import io
 import unicodedata
@@ -12,6 +14,7 @@ import charset_normalizer
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.parquet
 from sklearn import datasets
 
 from nd_automl.columns import kinds
@@ -19,6 +22,7 @@ from nd_automl.columns.values import as_vectors
 from nd_automl.tables import delimited
 from nd_automl.tables.cells import Cells, Options, as_text, from_rows
 
+PIECE_BYTES = 2**22
 _BUNDLED = ("digits", "iris", "wine", "breast_cancer")
 _PARQUET = (".parquet", ".pq")
 _EXCEL = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
@@ -36,10 +40,57 @@ def read_cells(source: str, options: Options) -> Cells:
         bunch = datasets.fetch_openml(**which, as_frame=True)
         return _typed(pd.concat([bunch.data, bunch.target], axis=1))
     content = Path(source).read_bytes()
-    try:
+    with _blaming(source):
         return _parse(content, Path(source.lower()), options)
+
+
+def read_pieces(source: str, options: Options) -> Iterator[Cells]:
+    """A large text or Parquet file a few megabytes at a time, and any other source whole."""
+    path, name = Path(source), Path(source.lower())
+    suffix = name.with_suffix("").suffix if name.suffix == ".gz" else name.suffix
+    is_large = path.is_file() and (path.stat().st_size > PIECE_BYTES / 20)  # it may be compressed
+    if is_large and name.suffix in _PARQUET and not (options.skip_rows or options.skip_lines):
+        with _blaming(source):
+            yield from _parquet_pieces(path)
+    elif is_large and suffix not in (*_PARQUET, *_EXCEL, ".arff"):
+        with _blaming(source), gzip.open(path) if name.suffix == ".gz" else path.open("rb") as file:
+            yield from delimited.read(_text_blocks(file, options.encoding), options)
+    else:
+        yield read_cells(source, options)
+
+
+@contextlib.contextmanager
+def _blaming(source: str) -> Iterator[None]:
+    try:
+        yield
     except Exception as error:  # each reader has errors of its own
         raise ValueError(f"Cannot read {source}: {error}") from None
+
+
+def _parquet_pieces(path: Path) -> Iterator[Cells]:
+    with pyarrow.parquet.ParquetFile(path, buffer_size=2**16, pre_buffer=False) as file:
+        count, size = 0, max(500, PIECE_BYTES // 8 // len(file.schema))
+        for batch in file.iter_batches(size, use_threads=False):
+            cells = _of_parquet(batch.to_pandas())
+            yield dataclasses.replace(cells, rows=cells.rows + count)
+            count += batch.num_rows
+
+
+def _of_parquet(frame: pd.DataFrame) -> Cells:
+    return _typed(frame.reset_index(drop=frame.index.names == [None]))
+
+
+def _text_blocks(file: Any, encoding: str | None) -> Iterator[str]:
+    def blocks(stream: Any) -> Iterator[Any]:
+        while block := stream.read(PIECE_BYTES):
+            yield block + stream.readline()
+
+    if encoding is None:  # ASCII says nothing of it, and UTF-16 needs an even length
+        sample = next((block for block in blocks(file) if not block.isascii()), b"ascii")
+        encoding = _detected(sample[:-1] if len(sample) % 2 and sample[-1] == 10 else sample)
+        file.seek(0)
+    for number, block in enumerate(blocks(io.TextIOWrapper(file, encoding))):
+        yield _plain(block if number else block.removeprefix("\ufeff"))
 
 
 def read_rows(path: Path) -> pd.DataFrame:
@@ -66,14 +117,13 @@ def _parse(content: bytes, path: Path, options: Options) -> Cells:
     if path.suffix in (*_PARQUET, ".arff") and (options.skip_rows or options.skip_lines):
         raise ValueError("--skip-rows and --skip-lines are for text and Excel files.")
     if path.suffix in _PARQUET:
-        frame = pd.read_parquet(io.BytesIO(content))
-        return _typed(frame.reset_index(drop=frame.index.names == [None]))
+        return _of_parquet(pd.read_parquet(io.BytesIO(content)))
     if path.suffix in _EXCEL:
         return from_rows(_excel_rows(content, options.sheet), options)
     text = _plain(_decode(content, options.encoding))
     if path.suffix == ".arff":
         return _arff(text)
-    return delimited.read(text, options)
+    return next(delimited.read([text], options))
 
 
 def _plain(text: str) -> str:
@@ -82,14 +132,16 @@ def _plain(text: str) -> str:
 
 
 def _decode(content: bytes, encoding: str | None) -> str:
-    if encoding is not None:
-        return content.decode(encoding).removeprefix("\ufeff")
+    return content.decode(encoding or _detected(content)).removeprefix("\ufeff")
+
+
+def _detected(content: bytes) -> str:
     match = charset_normalizer.from_bytes(
         content, cp_isolation=["utf_8", "utf_16", "cp1252"]
     ).best()
     if match is None:
         raise ValueError("its text encoding is unclear. Name it, as in --encoding cp1252.")
-    return str(match)
+    return match.encoding
 
 
 def _excel_rows(content: bytes, sheet: str | None) -> Iterator[tuple[int, list[str]]]:

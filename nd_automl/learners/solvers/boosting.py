@@ -20,7 +20,7 @@ _NO_THRESHOLD = 0b0101  # in a split's type: on categories, or with zeros as gap
 @stored("lightgbm")
 @dataclass
 class Booster:
-    """A model that only LightGBM can read: it has linear leaves, or splits that are no thresholds."""
+    """A model that only LightGBM can run, for its linear leaves or its kind of splits."""
 
     text: str  # LightGBM's own format, which its later releases read
 

@@ -23,7 +23,7 @@ PAIR_SLOPE = 3.0  # about what Platt scaling finds; a temperature corrects the r
 
 
 class _Kernel:
-    """The RBF kernel or, with `root`, Matérn's 3/2, whose heavier tail suits a least-squares fit."""
+    """The RBF kernel or, with `root`, Matérn's 3/2, whose heavier tail suits least squares."""
 
     def __init__(self, centres: Any, gamma: float, root: bool) -> None:
         self.centres, self.root, self.scale = centres, root, gamma if root else -gamma
@@ -91,13 +91,13 @@ class Pairwise:
         return _Kernel(self.centres, self.gamma, root=False)
 
     @cached_property
-    def _layout(self) -> tuple[Any, ...]:
+    def layout(self) -> tuple[Any, ...]:
         """Each class's run of the centres, and each pair's two classes."""
         edges = list(itertools.pairwise([0, *np.cumsum(self.counts).tolist()]))
         return edges, *np.triu_indices(len(edges), 1)
 
     def scores(self, X: Any) -> np.ndarray:
-        k, (edges, first, second), out = len(self.counts), self._layout, []
+        k, (edges, first, second), out = len(self.counts), self.layout, []
         for block in self._kernel.blocks(X, width=k * k):
             votes = np.stack([self.coef[:, a:b] @ block[:, a:b].T for a, b in edges])
             margins = votes[first, second - 1] + votes[second, first] + self.intercept[:, None]

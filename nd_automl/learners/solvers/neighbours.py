@@ -23,10 +23,11 @@ TIE = 1e-5  # cosines that differ by less are equal
 @stored("neighbours")
 @dataclass
 class Neighbours:
-    X: Any  # it may have a last column that new rows lack, which sets equal distances apart
+    X: Any
     y: np.ndarray
     weights: np.ndarray
     n_neighbors: int
+    is_nudged: bool = False  # X has a last column that new rows lack, to set equal distances apart
 
     @property
     def count(self) -> int:
@@ -42,7 +43,7 @@ class Neighbours:
 
     def scores(self, X: Any) -> np.ndarray:
         n = X.shape[0]
-        if X.shape[1] < self.X.shape[1]:
+        if self.is_nudged:
             X = _with_column(X, np.zeros(n))
         distances, nearest = self._index.kneighbors(X)
         say = self.weights[nearest] / (distances + 0.1 * distances[:, -1:] + 1e-6) ** 2
@@ -110,7 +111,7 @@ def fit_knn(problem: Problem, n_neighbors: int = 10) -> Neighbours:
     square = np.square(X.data if sparse.issparse(X) else X).sum(dtype=float) / n or 1.0
     # In random order, as a file may be sorted by class; and so alike that they hardly weigh.
     nudges = _NUDGE * square * (4 * n + np.random.default_rng(0).permutation(n))
-    return Neighbours(_with_column(X, np.sqrt(nudges)), problem.y, problem.w, n_neighbors)
+    return Neighbours(_with_column(X, np.sqrt(nudges)), problem.y, problem.w, n_neighbors, True)
 
 
 def fit_cosine_knn(
