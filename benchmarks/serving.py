@@ -65,14 +65,14 @@ def generated_numbers(k: int) -> tuple:
 
 
 def generated_words(k: int) -> tuple:
-    """Rows of 100 terms out of 50,000: most are common, some their family's, a few their own."""
+    """Rows of 100 terms out of 50,000: most are common, and the rest their family's or class's."""
     rng = np.random.default_rng(0)
     y, width = rng.permutation(np.arange(50 * k) % k), 50_000
     family, own = rng.integers(width, size=(k // 10, 150)), rng.integers(width, size=(k, 150))
     terms = np.hstack([
-        rng.zipf(1.2, (len(y), 80)) % width,
-        family[y[:, None] // 10, rng.integers(150, size=(len(y), 14))],
-        own[y[:, None], rng.integers(150, size=(len(y), 6))],
+        rng.zipf(1.2, (len(y), 65)) % width,
+        family[y[:, None] // 10, rng.integers(150, size=(len(y), 20))],
+        own[y[:, None], rng.integers(150, size=(len(y), 15))],
     ])  # fmt: skip
     X = sparse.csr_matrix((np.ones(terms.size), terms.ravel(), np.arange(0, terms.size + 1, 100)))
     X.sum_duplicates()
@@ -100,7 +100,7 @@ def many_classes(name: str, learner: str, args) -> dict:
             Learner.of(learner, **settings),
         )
     else:
-        flat, node = LinearSVC(), Learner.of(learner, loss="logistic", C=10.0)
+        flat, node = LinearSVC(), Learner.of(learner)
     ours, found = NestedDichotomyClassifier(node, "ward", random_state=0), {}
     for key, model in ("ours", ours), ("flat", flat):
         found[f"{key}_accuracy"] = round(model.fit(X, y).score(new, truth), 4)

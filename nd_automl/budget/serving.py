@@ -10,6 +10,7 @@ from typing import Any
 from nd_automl.budget.costs import Costs
 from nd_automl.evaluation import Evaluator
 from nd_automl.learners import Learner
+from nd_automl.learners.descent import AT_ONCE_SECONDS
 from nd_automl.model import Recipe
 from nd_automl.model.fitted import unlikely_for
 from nd_automl.model.recipe import Fit, fits_needed
@@ -35,7 +36,8 @@ class Serving:
         """`by_node` says that the tree is evaluated, though the fits may all be multi-class."""
         found = {fit: self.evaluator.cache.footprints[fit] for fit in fits}
         views = {key: load for own in found.values() for key, load in own.views.items()}.values()
-        skips = self._may_skip and not all(f.is_cheap for (_, s), f in found.items() if s)
+        at_once = sum(own.extra_seconds for (_, split), own in found.items() if split)
+        skips = self._may_skip and at_once > AT_ONCE_SECONDS
         seconds = _CALL_SECONDS + sum(view.seconds for view in views)
         visits: dict[Learner, float] = defaultdict(float)
         joint: dict[Learner, float] = {}
@@ -43,8 +45,9 @@ class Serving:
         for (learner, split), own in found.items():
             share = 1.0 if split is None else self.costs.share_of(split)
             visits[learner] += share * (split is not None)
-            if own.is_joint:
-                joint[learner] = own.own.seconds
+            if own.extra_seconds < math.inf:
+                joint[learner] = max(own.own.seconds, joint.get(learner, 0))
+                seconds += own.extra_seconds * (share if skips else 1)
             else:
                 reach = min(1, _DETOURS * share) if skips else 1
                 seconds += reach * own.own.seconds * growth[learner]
@@ -57,16 +60,11 @@ class Serving:
         return attrs | ({FOREIGN: True} if any(own.is_foreign for own in found.values()) else {})
 
     def batch_seconds(self, fits: list[Fit]) -> float:
-        """For each row of many."""
+        """For each row of many. The formulas chose as well as timings did, and need no clock."""
         costs, total = self.costs, 0.0
         for fit in fits:
-            if costs.learn and fit in self.evaluator.cache.seconds:
-                fitting, both = self.evaluator.cache.seconds[fit]
-                each = (both - fitting) / costs.n_held
-            else:
-                each = costs.predicting(fit, costs.n_train)
             reach = _DETOURS * costs.share_of(fit[1]) if self._may_skip and fit[1] else 1
-            total += each * min(1, reach)
+            total += min(1, reach) * costs.predicting(fit, costs.n_train)
         return total
 
     def _growth(self, learner: Learner) -> float:

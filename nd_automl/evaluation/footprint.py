@@ -1,6 +1,7 @@
 """What one fit would add to a model in service: its time for one row, and its size."""
 
 import contextlib
+import math
 import pickle
 import statistics
 import time
@@ -29,8 +30,8 @@ class Load(NamedTuple):
 class Footprint(NamedTuple):
     own: Load
     views: dict[str, Load]  # which other fits may share
-    is_joint: bool  # a node that is evaluated together with its like
-    is_cheap: bool  # ... for so little that none is skipped
+    # What one more such node takes, where they are evaluated together; and otherwise infinity.
+    extra_seconds: float
     is_foreign: bool
 
 
@@ -62,23 +63,22 @@ class Gauge:
         self.training = training
         self.rows = [Rows(X, training.parts) for X in _spread_rows(held.X, _ROWS)]
         self._views: dict[str, Load] = {}
-        self._joint: dict[Learner, float] = {}  # one node stands for its like
+        self._joint: dict[Learner, tuple[float, float]] = {}  # one node stands for its like
 
     def of(self, learner: Learner, part: Any) -> Footprint:
         behind = parts_behind(self.training, prepare_view(self.training, learner))
         for key in behind.keys() - self._views.keys():
             self._views[key] = Load(self._seconds(behind[key].apply), _size(behind[key]))
         views = {key: self._views[key] for key in behind}
-        bank, _ = bank_for(bare(part)[0])
-        if is_joint := bank is not OneByOne:
-            if learner not in self._joint:
-                self._joint[learner] = self._seconds(NodeSet([part]).margins)
-            seconds = self._joint[learner]
+        if bank_for(bare(part)[0])[0] is OneByOne:
+            seconds, extra = self._seconds(part.apply), 0 if isinstance(part, Default) else math.inf
         else:
-            seconds = self._seconds(part.apply)
-        is_cheap = bank.is_cheap or isinstance(part, Default)
+            if learner not in self._joint:
+                alone = NodeSet([part])
+                self._joint[learner] = self._seconds(alone.margins), alone.seconds
+            seconds, extra = self._joint[learner]
         foreign = any(map(foreign_name, nodes_in(part)))
-        return Footprint(Load(seconds, _size(part)), views, is_joint, is_cheap, foreign)
+        return Footprint(Load(seconds, _size(part)), views, extra, foreign)
 
     def _seconds(self, call: Callable[[Rows], object]) -> float:
         for rows in self.rows[1:]:

@@ -79,16 +79,14 @@ def probas(descent: Descent, table: Table) -> list[Tensor]:
     levels, start = [table.zeros() + np.ones(len(descent.shapes))], 0
     for first, last in itertools.pairwise(vertices.borders):
         parents, side = vertices.inner[first:last].repeat(2), np.tile([0, 1], last - first)
-        children = vertices.first_child[parents] + side
         above, shares = (
             levels[-1].take(parents - start),
             sides.take(vertices.node[parents] + side * n_nodes),
         )
         if descent.skips:
-            usual = vertices.total[children] / vertices.total[parents]
-            shares = (above > descent.unlikely).where(shares, usual)
+            shares = (above > descent.unlikely).where(shares, vertices.shares[first:last].ravel())
         levels.append(above * shares)
-        start = children[0]
+        start = vertices.first_child[parents[0]]
     masses = g.hstack(levels).at_least(LEAST_PROBA)
     return [masses.take(leaves) * (descent.totals > 0) for leaves in vertices.leaves]
 

@@ -4,6 +4,7 @@ One call costs about as much for a thousand rows and nodes as for one, so that a
 by its levels, and not by its nodes.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, ClassVar
@@ -20,8 +21,7 @@ from nd_automl.tree.splits import members
 Reader = Callable[[np.ndarray, np.ndarray], np.ndarray]
 """From pairs of a row's number and a node's, to their margins."""
 
-BLOCK_DEPTH = 5  # levels of a tree, whose nodes make one block of sparse weights
-_BLOCK = 2**BLOCK_DEPTH
+BLOCK = 32  # sparse nodes whose weights lie together
 _MOST_PACKED = 100_000_000  # weights and places in blocks
 
 
@@ -30,8 +30,11 @@ class Bank:
 
     is_cheap: ClassVar[bool] = False  # it would take longer to pick among its nodes
 
-    def __init__(self, nodes: list[Any]) -> None:
-        self.nodes = nodes
+    seconds = 0.0  # about what all its nodes take for one more row
+
+    def __init__(self, nodes: list[Any], groups: np.ndarray) -> None:
+        """Nodes with the same number in `groups` are mostly asked about the same rows."""
+        self.nodes, self.groups = nodes, groups
 
     def margins(self, rows: Rows) -> np.ndarray:
         """Of shape (nodes, rows)."""
@@ -45,6 +48,8 @@ class Bank:
 
 class OneByOne(Bank):
     """Nodes that have nothing to gain from each other. Each gets only the rows that reach it."""
+
+    seconds = math.inf
 
     def margins(self, rows: Rows) -> np.ndarray:
         return np.array([node.apply(rows) for node in self.nodes])
@@ -65,8 +70,8 @@ class FlatBank(Bank):
 
     is_cheap = True
 
-    def __init__(self, nodes: list[FromFlat]) -> None:
-        super().__init__(nodes)
+    def __init__(self, nodes: list[FromFlat], groups: np.ndarray) -> None:
+        super().__init__(nodes, groups)
         sides = [members(node.split[side]) for side in (0, 1) for node in nodes]
         classes, starts = np.concatenate(sides), np.cumsum([0, *map(len, sides)])
         self.sides = sparse.csr_matrix((np.ones(len(classes)), classes, starts))
@@ -82,8 +87,8 @@ class LinearBank(Bank):
 
     is_cheap = True
 
-    def __init__(self, nodes: list[Node]) -> None:
-        super().__init__(nodes)
+    def __init__(self, nodes: list[Node], groups: np.ndarray) -> None:
+        super().__init__(nodes, groups)
         models: list[Any] = [node.model for node in nodes]
         columns = [_columns(n, np.arange(len(m.coef))) for n, m in zip(nodes, models, strict=True)]
         self.coef = np.zeros((1 + max(own.max() for own in columns), len(nodes)))
@@ -104,62 +109,81 @@ class SparseBank(OneByOne):
     little more for a whole block than for one node, and most rows need two or three blocks.
     """
 
-    def __init__(self, nodes: list[Node]) -> None:
-        super().__init__(nodes)
+    def __init__(self, nodes: list[Node], groups: np.ndarray) -> None:
+        super().__init__(nodes, groups)
         self.models: list[Any] = [node.model for node in nodes]
         self.columns = [_columns(n, m.columns) for n, m in zip(nodes, self.models, strict=True)]
         self.intercepts = np.array([model.intercept for model in self.models])
-        self._blocks: tuple[np.ndarray, np.ndarray] | tuple[()] | None = None
+        self.width = 1 + max(own.max(initial=0) for own in self.columns)
+        self.blocks, self.slots = _in_blocks(groups)
+        self.packed = self._packed()
+        if self.packed is not None:
+            self.seconds = 1.5e-7 * len(nodes)
+
+    def margins(self, rows: Rows) -> np.ndarray:
+        return super().margins(rows) if self.packed is None else Bank.margins(self, rows)
 
     def reader(self, rows: Rows) -> Reader:
-        X = as_sparse(self.nodes[0].input(rows))
-        if self._blocks is None:
-            self._blocks = self._packed(X.shape[1])
-        if not self._blocks:
+        if self.packed is None:
             return super().reader(rows)
-        (places, weights), lengths = self._blocks, np.diff(X.indptr)
+        X, (places, weights) = as_sparse(self.nodes[0].input(rows)), self.packed
+        indices, lengths = np.minimum(X.indices, self.width), np.diff(X.indptr)
         is_known = np.zeros(X.shape[0] * len(places), bool)
-        known = np.empty((len(is_known), _BLOCK), np.float32)
+        known = np.empty((len(is_known), BLOCK), np.float32)
 
         def products(blocks: np.ndarray, at: np.ndarray) -> np.ndarray:
-            entries, starts = ranges(X.indptr.take(at), counts := lengths.take(at))
-            columns = (blocks * X.shape[1]).repeat(counts)
-            columns += X.indices.take(entries)
-            moved = X.data.take(entries), places.take(columns), starts.astype(np.int32)
+            if len(at) == X.shape[0] and blocks[0] == blocks[-1]:  # as at a root
+                moved = X.data, places[blocks[0]].take(indices), X.indptr
+            else:
+                entries, starts = ranges(X.indptr.take(at), counts := lengths.take(at))
+                columns = (blocks * places.shape[1]).repeat(counts)
+                columns += indices.take(entries)
+                moved = X.data.take(entries), places.take(columns), starts.astype(np.int32)
             return sparse.csr_array(moved, (len(at), len(weights))) @ weights
 
         def read(at: np.ndarray, numbers: np.ndarray) -> np.ndarray:
-            cells = numbers // _BLOCK * X.shape[0] + at
+            cells = self.blocks.take(numbers) * X.shape[0] + at
             if len(new := cells[~is_known.take(cells)]):
-                new = np.unique(new)
+                new.sort()
+                new = new[np.append(True, new[1:] > new[:-1])]
                 known[new], is_known[new] = products(*np.divmod(new, X.shape[0])), True
-            return known[cells, numbers % _BLOCK] + self.intercepts.take(numbers)
+            found = known.take(cells * BLOCK + self.slots.take(numbers))
+            return found + self.intercepts.take(numbers)
 
         return read
 
-    def _packed(self, width: int) -> tuple[np.ndarray, np.ndarray] | tuple[()]:
+    def _packed(self) -> tuple[np.ndarray, np.ndarray] | None:
         """For each block and column its row of the weights, of which row 0 is zero."""
-        starts, count = range(0, len(self.nodes), _BLOCK), 1
-        if len(starts) * width > _MOST_PACKED:
-            return ()
-        places = np.zeros((len(starts), width), np.int32)
-        for start, own in zip(starts, places, strict=True):
-            own[np.concatenate(self.columns[start : start + _BLOCK])] = 1
-            used = np.flatnonzero(own)
-            own[used], count = count + np.arange(len(used)), count + len(used)
-        if places.size + count * _BLOCK > _MOST_PACKED:
-            return ()
-        weights = np.zeros((count, _BLOCK), np.float32)
+        shape = self.blocks.max() + 1, self.width + 1
+        if shape[0] * shape[1] > _MOST_PACKED:
+            return None
+        places = np.zeros(shape, np.int32)
+        for block, columns in zip(self.blocks, self.columns, strict=True):
+            places[block, columns] = 1
+        used = np.flatnonzero(places)
+        if places.size + len(used) * BLOCK > _MOST_PACKED:
+            return None
+        places.put(used, np.arange(1, len(used) + 1))
+        weights = np.zeros((len(used) + 1, BLOCK), np.float32)
         for number, (columns, model) in enumerate(zip(self.columns, self.models, strict=True)):
-            weights[places[number // _BLOCK].take(columns), number % _BLOCK] = model.coef
+            weights[places[self.blocks[number]].take(columns), self.slots[number]] = model.coef
         return places, weights
+
+
+def _in_blocks(groups: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each node's block and its place there. A block takes whole groups while they fit."""
+    places, count, sizes = np.empty(len(groups), int), 0, np.bincount(groups)
+    for own in np.split(np.argsort(groups, kind="stable"), sizes.cumsum()[:-1]):
+        count += -count % BLOCK * (count % BLOCK + len(own) > BLOCK)
+        places[own], count = count + np.arange(len(own)), count + len(own)
+    return np.divmod(places, BLOCK)
 
 
 class TreeBank(Bank):
     """Nodes that are sums of decision trees on one view, as one set of trees."""
 
-    def __init__(self, nodes: list[Node]) -> None:
-        super().__init__(nodes)
+    def __init__(self, nodes: list[Node], groups: np.ndarray) -> None:
+        super().__init__(nodes, groups)
         models: list[Any] = [node.model for node in nodes]
         self.trees = DecisionTrees.joining([
             replace(model.trees, feature=_columns(node, model.trees.feature))
@@ -167,6 +191,7 @@ class TreeBank(Bank):
         ])  # fmt: skip
         self.values = np.concatenate([model.values for model in models])
         self.counts = np.array([len(model.trees.roots) for model in models])
+        self.seconds = 4e-8 * self.counts.sum()
         self.firsts = np.cumsum(self.counts) - self.counts
         self.floors = None if models[0].floor is None else np.array([m.floor for m in models])
 

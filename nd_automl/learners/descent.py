@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from nd_automl.learners.banks import Reader
+from nd_automl.learners.banks import BLOCK, Reader
 from nd_automl.learners.node_set import NodeSet
 from nd_automl.learners.training import Part, Rows
 from nd_automl.learners.vertices import Shape, Vertices
@@ -19,6 +19,7 @@ UNLIKELY = 1e-4  # less than one in the most classes, so the likeliest class is 
 LEAST_PROBA = 1e-300  # of a class that had rows
 CERTAIN = 100.0  # as a margin
 _FEW_NODES = 1000  # cheap ones, which it is quicker to ask all at once
+AT_ONCE_SECONDS = 7e-4  # about what going level by level takes, beside the nodes
 _CELLS = 50_000  # vertices times rows at a time, which stay in the processor's cache
 
 
@@ -57,7 +58,7 @@ class Descent:
 
     @cached_property
     def node_set(self) -> NodeSet:
-        return NodeSet([self.nodes[number] for number in self.vertices.node_order])
+        return NodeSet(self.nodes, self.vertices.neighbourhoods(BLOCK))
 
     @property
     def skips(self) -> bool:
@@ -66,7 +67,11 @@ class Descent:
 
     def probas(self, rows: Rows) -> Iterator[np.ndarray]:
         """Each tree's probabilities, of shape (classes, rows)."""
-        return self._where_likely(rows) if self.skips else self._everywhere(rows)
+        return self._where_likely(rows) if self._picks(rows) else self._everywhere(rows)
+
+    def _picks(self, rows: Rows) -> bool:
+        """For a row or two it can be quicker to ask every node, and to ignore the unlikely."""
+        return self.skips and len(rows) * self.node_set.seconds > AT_ONCE_SECONDS
 
     def one_path(self, rows: Rows) -> np.ndarray:
         """Each row's class in a single tree, where each node sends it to its likelier side."""
@@ -76,6 +81,8 @@ class Descent:
     def likeliest(self, rows: Rows) -> np.ndarray:
         """Each row's likeliest class in a single tree. After one path, only a subtree that holds
         as much as that path's leaf can have a better one."""
+        if not self._picks(rows):
+            return next(self._everywhere(rows)).argmax(axis=0)
         read, vertices = self.node_set.reader(rows), self.vertices
         first, aside = self._along_one_path(read, len(rows))
 
@@ -89,7 +96,7 @@ class Descent:
         return classes[order[np.searchsorted(leaves.rows[order], np.arange(len(rows)))]]
 
     def _everywhere(self, rows: Rows) -> Iterator[np.ndarray]:
-        vertices, n_trees = self.vertices, len(self.shapes)
+        vertices, n_trees, skips = self.vertices, len(self.shapes), self.skips
         margins, nodes = self.node_set.margins(rows), vertices.node.take(vertices.inner)
         proba = np.empty((*vertices.leaves.shape, len(rows)))
         step = max(16, _CELLS // len(vertices.size))
@@ -99,7 +106,12 @@ class Descent:
             below = masses[n_trees:].reshape(sides.shape)
             for first, last in itertools.pairwise(vertices.borders):
                 above = masses.take(vertices.inner[first:last], axis=0)
-                np.multiply(above[:, None], sides[first:last], out=below[first:last])
+                above, shares = above[:, None], sides[first:last]
+                if skips:
+                    shares = np.where(
+                        above > self.unlikely, shares, vertices.shares[first:last, :, None]
+                    )
+                np.multiply(above, shares, out=below[first:last])
             proba[..., start : start + step] = masses.take(vertices.leaves, axis=0)
         np.maximum(proba, LEAST_PROBA, out=proba)
         proba[:, self.totals == 0] = 0

@@ -19,6 +19,8 @@ from nd_automl.learners.solvers.stump import Stump
 from nd_automl.learners.specs import MARGIN_LIMIT
 from nd_automl.learners.training import Part, Rows
 
+_NODE_SECONDS = 5e-8  # for each row, beside its bank's
+
 
 def bank_for(node: Part) -> tuple[type[Bank], Hashable]:
     """The kind of bank that takes a node, and what its nodes must have in common."""
@@ -63,7 +65,8 @@ class Term:
 
 
 class NodeSet:
-    def __init__(self, nodes: list[Part]) -> None:
+    def __init__(self, nodes: list[Part], groups: np.ndarray | None = None) -> None:
+        groups = np.zeros(len(nodes), int) if groups is None else groups
         self.biases = np.zeros(len(nodes))
         found: dict[Any, list[Any]] = defaultdict(list)
         for owner, node in enumerate(nodes):
@@ -80,7 +83,8 @@ class NodeSet:
         self.terms = []
         for ((kind, _), _), own in found.items():
             members, owners, factors = map(list, zip(*own, strict=True))
-            self.terms.append(Term(kind(members), owners, factors, len(nodes)))
+            self.terms.append(Term(kind(members, groups[owners]), owners, factors, len(nodes)))
+        self.seconds = _NODE_SECONDS * len(nodes) + sum(term.bank.seconds for term in self.terms)
         self.is_cheap = all(term.bank.is_cheap for term in self.terms)
 
     def margins(self, rows: Rows) -> np.ndarray:

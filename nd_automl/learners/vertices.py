@@ -1,12 +1,12 @@
 """Trees over the classes as arrays, for going down them a level at a time."""
 
+import heapq
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
-from nd_automl.learners.banks import BLOCK_DEPTH
 from nd_automl.tags import stored
 from nd_automl.tree.splits import Split, Tree, in_reading_order, leaf_order
 
@@ -49,18 +49,14 @@ class Vertices:
         self.tree, place, self.start, self.size = np.hstack(levels)
         depth = np.repeat(np.arange(len(levels)), [own.shape[1] for own in levels])
 
-        self.is_inner = self.size > 1
+        self.n_trees, self.is_inner = n_trees, self.size > 1
         self.inner = inner = np.flatnonzero(self.is_inner)
         self.first_child = n_trees + 2 * (np.cumsum(self.is_inner) - 1)
         # Each level's inner nodes, as a run of `inner`.
         self.borders = np.searchsorted(depth[inner], np.arange(len(levels))).tolist()
 
-        # The fitted nodes are renumbered so that a few levels of one subtree lie together.
-        given = nodes[self.tree[inner], place[inner]]
-        near = given[np.lexsort((place[inner], self.tree[inner], depth[inner] // BLOCK_DEPTH))]
-        self.node_order = near[np.sort(np.unique(near, return_index=True)[1])]
         self.node = np.zeros(len(depth), np.intp)
-        self.node[inner] = np.argsort(self.node_order)[given]
+        self.node[inner] = nodes[self.tree[inner], place[inner]]
 
         self.first_class = orders[self.tree, self.start]
         self.places = np.argsort(orders, axis=1)  # of each class, in each tree's order
@@ -71,3 +67,20 @@ class Vertices:
         for first, last in reversed([*zip(self.borders, self.borders[1:], strict=False)]):
             left = self.first_child[inner[first:last]]
             self.total[inner[first:last]] = self.total[left] + self.total[left + 1]
+
+        # What each vertex has of its parent's weight, and so of its probability if that is skipped.
+        self.shares = self.total[n_trees:].reshape(-1, 2) / self.total[inner, None]
+
+    def neighbourhoods(self, size: int) -> np.ndarray:
+        """For each fitted node, a number that it shares with up to `size` nodes next to it in a
+        tree. Each such group takes the heaviest nodes below its first."""
+        groups, tops = np.zeros(self.node.max() + 1, int), list(range(self.n_trees))
+        for number, top in enumerate(tops):
+            border = [(0.0, top)]
+            for _ in range(min(size, self.size[top] - 1)):
+                groups[self.node[vertex := heapq.heappop(border)[1]]] = number
+                for child in self.first_child[vertex], self.first_child[vertex] + 1:
+                    if self.is_inner[child]:
+                        heapq.heappush(border, (-self.total[child], child))
+            tops += [vertex for _, vertex in border]
+        return groups

@@ -58,7 +58,7 @@ class FittedNodes:
         return self._in_batches(X, self._proba)
 
     def likeliest(self, X: Any) -> np.ndarray:
-        if self.only_flat is None and self.descent.skips:
+        if self.only_flat is None:
             return self._in_batches(X, self.descent.likeliest)
         return self._in_batches(X, lambda rows: self._proba(rows).argmax(axis=0))
 

@@ -9,7 +9,7 @@ from nd_automl.learners.calibration import Fitted
 
 S = TypeVar("S")
 
-_WORTH = 0.02  # the share of the loss that a term must remove, if it takes all of the time
+_WORTH = 0.025  # the share of the loss that a term must remove, if it takes all of the time
 _FREE_SECONDS = 1e-5  # for each row; a model that takes far less has little to gain
 
 

@@ -59,12 +59,11 @@ class Sorted:
         from nd_automl.learners.solvers.cart_loops import grow
 
         signs = sides(split, self.problem.n_classes)[self.problem.y]
-        weights = self.problem.w * (signs != 0)
         depth = len(signs) if max_depth is None else int(max_depth)
         # Gini's decrease is twice the gain that the loops compare, over the total weight.
-        min_gain = float(min_impurity_decrease * weights.sum() / 2)
+        min_gain = float(min_impurity_decrease * (self.problem.w @ (signs != 0)) / 2)
         first_child, above, below, share = grow(
-            self.cells, self.lowest, weights, weights * (signs > 0), min_gain, depth,
+            self.cells, self.lowest, self.problem.weights, signs, min_gain, depth,
             int(min_samples_leaf),
         )  # fmt: skip
         threshold = (self.values[above] + self.values[below]) / 2

@@ -10,8 +10,8 @@ from scipy import sparse
 from nd_automl.learners.margins import TINY, from_proba
 from nd_automl.tags import stored
 
-PATHS = 20_000  # followed at a time, so that they stay in the processor's cache
-_STRIDE = 3  # levels between two looks for the paths that have ended
+PATHS = 50_000  # followed at a time, so that they stay in the processor's cache
+_STRIDE = 4  # levels between two looks for the paths that have ended
 _DENSE_CELLS = 8_000_000  # of sparse rows, filled in at a time
 
 

@@ -17,6 +17,7 @@ from nd_automl.tags import stored
 
 _BLOCK = 1_000_000  # cosines computed at a time
 _NUDGE = 1e-12  # of a row's squared length: well above rounding, and below any real difference
+_DENSE = 0.05  # where more of the entries are filled, a dense product is quicker
 TIE = 1e-5  # cosines that differ by less are equal
 
 
@@ -72,10 +73,16 @@ class CosineNeighbours:
         blocks = (X[i : i + step] for i in range(0, X.shape[0], step)) if X.shape[0] > step else [X]
         return from_proba(np.concatenate([self._shares(own) for own in blocks]), self.floor)
 
+    @cached_property
+    def _operand(self) -> Any:
+        is_dense = self.by_column.nnz > _DENSE * np.prod(self.by_column.shape)
+        return self.by_column.toarray() if is_dense else self.by_column
+
     def _shares(self, X: Any) -> np.ndarray:
         """Those that tie with the last neighbour share the places that are left."""
         clock.check()
-        cosines = (X @ self.by_column).toarray()
+        cosines = X @ self._operand
+        cosines = cosines.toarray() if sparse.issparse(cosines) else cosines
         last = np.partition(cosines, -self.count, axis=1)[:, -self.count]
         rows, nearest = np.divmod(np.flatnonzero(cosines >= last[:, None] - TIE), len(self.y))
         cosines = cosines[rows, nearest].astype(float)

@@ -43,7 +43,7 @@ class Stacked:
     def apply(self, rows: Rows) -> sparse.csr_matrix:
         blocks = [rows[source] for source, _ in self.sources]
         blocks = [own if sparse.issparse(own) else sparse.csr_matrix(own) for own in blocks]
-        starts = np.sum([block.indptr for block in blocks], axis=0, dtype=np.int64)
+        starts: Any = np.sum([block.indptr for block in blocks], axis=0, dtype=np.int64)
         data, columns = np.empty(starts[-1], np.float32), np.empty(starts[-1], np.int32)
         free, width = starts[:-1].copy(), 0  # each row's next entry
         for block, (_, weight) in zip(blocks, self.sources, strict=True):

@@ -53,7 +53,7 @@ class Affine:
         X = rows[self.source]
         if self.centre is None:
             return sparse.csr_matrix(
-                (X.data * self.factor[X.indices], X.indices, X.indptr), X.shape
+                (X.data * self.factor.take(X.indices), X.indices, X.indptr), X.shape
             )
         X, factor = X - self.centre.astype(X.dtype), self.factor.astype(X.dtype)
         return X @ factor if factor.ndim == 2 else np.multiply(X, factor, out=X)
