@@ -8,11 +8,16 @@ import numpy as np
 import optuna
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import array_shapes, arrays
+from sklearn import clone
+from sklearn.compose import make_column_transformer
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import SVC
 
 from nd_automl import (
@@ -28,11 +33,14 @@ from nd_automl import (
     read_recipe,
     save,
     suggest_classifier,
+    tags,
 )  # fmt: skip
+from nd_automl.persistence import codec
 from nd_automl.studies.storage import open_storage
 from tests.conftest import cli, plants, tickets
 
 STORED = Path(__file__).parent / "stored" / "format-1"
+LATEST = STORED.with_name("format-2")
 
 MODELS = {
     "auto": AutoNDClassifier(None, n_trials=6, space="fast", class_weight={"fern": 2}),
@@ -66,6 +74,60 @@ def test_a_loaded_model_predicts_exactly_what_it_did(name, table, tmp_path):
     )
     np.testing.assert_array_equal(getattr(loaded, method)(X), getattr(model, method)(X))
     assert (type(loaded), loaded.predict(X).tolist()) == (type(model), model.predict(X).tolist())
+
+
+def test_a_model_of_catalogue_learners_is_json_and_arrays_that_name_no_module(run):
+    archive = zipfile.ZipFile(run / "model.skops")
+    assert {Path(name).suffix for name in archive.namelist()} == {".json", ".npy"}
+    assert not any(name in archive.read("model.json") for name in (b"nd_automl", b"sklearn"))
+
+
+def test_a_pipeline_that_ends_in_our_classifier_loads(tmp_path):
+    X, y = plants().drop(columns="kind"), plants()["kind"]
+    columns = make_column_transformer((OneHotEncoder(), ["soil"]), remainder=StandardScaler())
+    model = make_pipeline(columns, clone(MODELS["auto"])).fit(X, y)
+    save(model, tmp_path / "model")
+    loaded = load(tmp_path / "model")
+    np.testing.assert_array_equal(loaded.predict_proba(X), model.predict_proba(X))
+    assert [type(step) for step in loaded] == [type(step) for step in model]
+    with pytest.raises(ValueError, match="earlier steps"):
+        from_recipe(read_recipe(tmp_path / "model"))
+    with pytest.raises(TypeError, match="got SVC"):
+        save(make_pipeline(columns, SVC()).fit(X, y), tmp_path / "model")
+
+
+TYPES = st.sampled_from(["i1", ">i4", "f2", "f8", "?", "U3", "M8[D]"])
+SCALARS = st.none() | st.booleans() | st.integers(0, 2**200) | st.floats() | st.text()
+VALUES = st.recursive(
+    SCALARS | arrays(TYPES, array_shapes(min_side=0)),
+    lambda own: st.lists(own) | st.tuples(own, own) | st.dictionaries(st.integers(), own),
+    max_leaves=8,
+)
+
+
+@given(VALUES)
+def test_any_plain_value_comes_back(value):
+    with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
+        codec.write(archive, value)
+    np.testing.assert_equal(codec.read(zipfile.ZipFile(buffer), []), value)
+
+
+def rewritten(source, target, member, change):
+    with zipfile.ZipFile(source) as old, zipfile.ZipFile(target, "w") as new:
+        for name in old.namelist():
+            new.writestr(name, change(old.read(name)) if name == member else old.read(name))
+
+
+def test_a_tag_or_an_array_cannot_name_code(run, tmp_path):
+    np.save(pickled := io.BytesIO(), np.array([print], dtype=object))
+    changes = {
+        "model.json": lambda text: text.replace(b'["columns",', b'["builtins.print",'),
+        "arrays/float64.npy": lambda _: pickled.getvalue(),
+    }
+    for member, change in changes.items():
+        rewritten(run / "model.skops", tmp_path / "model", member, change)
+        with pytest.raises(ValueError, match="damaged"):
+            load(tmp_path / "model")
 
 
 def test_the_recipe_refits_the_same_model(table, tmp_path):
@@ -110,10 +172,11 @@ def test_a_later_format_is_refused(tmp_path):
         read_recipe(tmp_path / "model")
 
 
-def test_a_run_of_format_1_predicts_reports_and_resumes(tmp_path):
-    run = shutil.copytree(STORED / "run", tmp_path / "run")
+@pytest.mark.parametrize("folder", [STORED, LATEST], ids=lambda folder: folder.name)
+def test_a_stored_run_predicts_reports_and_resumes(folder, tmp_path):
+    run = shutil.copytree(folder / "run", tmp_path / "run")
     predicted = pd.read_csv(io.StringIO(cli("predict", run, STORED / "plants.csv", "--proba").out))
-    pd.testing.assert_frame_equal(predicted, pd.read_csv(STORED / "predictions.csv"), atol=1e-8)
+    pd.testing.assert_frame_equal(predicted, pd.read_csv(folder / "predictions.csv"), atol=1e-8)
     assert cli("show", run).code == cli("report", run).code == 0
     assert (
         cli("fit", STORED / "plants.csv", "--out", run, "--space", "fast", "--trials", 8).code == 0
@@ -159,6 +222,39 @@ def test_a_model_of_every_kind_of_column_loads_and_refits(learner, tmp_path):
     np.testing.assert_array_equal(loaded.predict_proba(X), model.predict_proba(X))
     np.testing.assert_allclose(again.predict_proba(X), model.predict_proba(X), atol=1e-5)
     assert (loaded.describe(), loaded.column_kinds_) == (model.describe(), model.column_kinds_)
+
+
+@pytest.mark.parametrize("name", ["ensemble", "ecoc", "own"])
+@pytest.mark.parametrize("folder", [STORED, LATEST], ids=lambda folder: folder.name)
+def test_the_other_stored_estimators_answer_as_they_did_and_save_again(folder, name, tmp_path):
+    X = pd.read_csv(STORED / "plants.csv")[["height", "width"]]
+    save(load(folder / f"{name}.skops"), tmp_path / "model")
+    model = load(tmp_path / "model")
+    answers = (model.decision_function if name == "ecoc" else model.predict_proba)(X[:20])
+    np.testing.assert_allclose(answers, np.loadtxt(folder / f"{name}.txt"), atol=1e-6)
+
+
+def test_a_model_of_format_2_with_every_tag_predicts_what_it_did():
+    model, X = load(LATEST / "every-learner.skops"), pd.read_parquet(LATEST / "mixed.parquet")
+    expected = np.loadtxt(LATEST / "every-learner.txt")
+    np.testing.assert_allclose(model.predict_proba(X), expected, atol=1e-5)
+    assert model.predict_levels(X).shape == (len(X), 1)
+    assert len(model.predict_set(X)) == len(X)
+    documents = (zipfile.ZipFile(file).read("model.json") for file in LATEST.glob("*.skops"))
+    stored = {tag for text in documents for tag, _ in json.loads(text)["objects"]}
+    assert stored == tags.TYPES.keys(), "add a stored model that holds each new tag"
+
+
+def test_a_failed_migration_leaves_the_run_as_it_was(tmp_path):
+    run = shutil.copytree(STORED / "run", tmp_path / "run")
+    rewritten(
+        STORED / "run" / "model.skops", run / "model.skops", "schema.json",
+        lambda text: text.replace(b'"splits"', b'"spilts"'),
+    )  # fmt: skip
+    before = {file: file.read_bytes() for file in run.rglob("*") if file.is_file()}
+    outcome = cli("predict", run, STORED / "plants.csv")
+    assert (outcome.code, "damaged" in outcome.err) == (2, True)
+    assert {file: file.read_bytes() for file in run.rglob("*") if file.is_file()} == before
 
 
 def test_a_run_of_format_1_resumes_in_its_own_space_and_without_its_text(tmp_path):

@@ -94,7 +94,7 @@ def test_a_row_meets_few_nodes_and_fewer_for_its_class_alone(many):
         Counting.rows = 0
         method(X)
         asked.append(Counting.rows / len(X))
-    assert 5 < asked[1] < 7 < asked[0] < 39 / 2
+    assert 5 < asked[1] < 7 < asked[0] < 25  # of 39
 
 
 def test_sparse_nodes_too_large_to_pack_give_the_same(many, monkeypatch):

@@ -20,7 +20,8 @@ PREDICT_MS, MODEL_BYTES, FOREIGN = "predict_ms", "model_bytes", "not exportable"
 
 _CALL_SECONDS, _TREE_SECONDS, _LEVEL_SECONDS = 3e-5, 6e-5, 3e-5  # beside the fits' own
 _DETOURS = 2  # the nodes that a row enters, over those on its class's path
-_HEADROOM = 0.85  # of a limit, which an estimate may fill
+_COLD = 1.2  # the parts are timed alone, and slow each other down in the processor's cache
+_HEADROOM = 0.9  # of a limit, which an estimate may fill
 
 
 class Serving:
@@ -56,7 +57,7 @@ class Serving:
         if by_node or any(visits.values()):
             seconds += _TREE_SECONDS + skips * _LEVEL_SECONDS * max(visits.values())
         size = sum(load.n_bytes for load in (*views, *(own.own for own in found.values())))
-        attrs = {PREDICT_MS: float(f"{1000 * seconds:.3g}"), MODEL_BYTES: size}
+        attrs = {PREDICT_MS: float(f"{1000 * _COLD * seconds:.3g}"), MODEL_BYTES: size}
         return attrs | ({FOREIGN: True} if any(own.is_foreign for own in found.values()) else {})
 
     def batch_seconds(self, fits: list[Fit]) -> float:

@@ -77,7 +77,7 @@ def test_the_report_needs_no_network_and_shows_labels_as_text(page, tmp_path):
     assert {text.strip() for text in page.locator(".matrix tbody th").all_text_contents()} == set(
         LABELS
     )
-    assert (page.locator("svg").count(), page.outside) == (6, [])
+    assert (page.locator("svg").count(), page.outside) == (7, [])
 
 
 def test_the_dashboard_shows_trials_while_a_search_writes(page, port, tmp_path):
