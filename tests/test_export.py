@@ -26,6 +26,7 @@ from nd_automl import (
     onnx_inputs,
     register_learner,
 )
+from nd_automl.columns import words
 from nd_automl.learners import Blend, Pool
 from nd_automl.learners.catalogue import CATALOGUE
 from nd_automl.learners.views.scaling import SCALINGS
@@ -90,6 +91,15 @@ def test_texts_and_large_codes(name, agrees):
     agrees(
         fitted(Learner.of(name, flat=name != "logistic", **QUICK.get(name, {})), X[:450], y[:450]),
         X,
+    )
+
+
+def test_n_grams_of_words_that_the_vocabulary_had_no_room_for(agrees, monkeypatch):
+    monkeypatch.setattr(words, "_MAX_TERMS", 25)
+    notes = [f"a a a {'x' if i < 30 else 'yz'[i % 2]}{i}" for i in range(90)]
+    agrees(
+        fitted("logistic", notes, [own[6] for own in notes], column_kinds={0: "text"}),
+        [*notes, None],
     )
 
 
@@ -187,9 +197,9 @@ WORDS = [
 @pytest.fixture(scope="module")
 def reader(tmp_path_factory):
     rng = np.random.default_rng(0)
-    words = rng.choice(WORDS, (300, 4))
-    X = pd.DataFrame({"note": [*map(" ".join, words)]})
-    model = fitted(Learner.of("logistic", flat=True), X, words[:, 0], column_kinds={"note": "text"})
+    drawn = rng.choice(WORDS, (300, 4))
+    X = pd.DataFrame({"note": [*map(" ".join, drawn)]})
+    model = fitted(Learner.of("logistic", flat=True), X, drawn[:, 0], column_kinds={"note": "text"})
     export_onnx(model, path := tmp_path_factory.mktemp("text") / "model.onnx")
     return model, session(path)
 
@@ -226,7 +236,11 @@ def test_a_search_can_keep_to_what_exports(data, agrees):
     options = {"n_trials": 6, "space": spaced("stump", "bayes"), "random_state": 0}
     with pytest.raises(ValueError, match="GaussianNB"):
         agrees(AutoNDClassifier(None, **options).fit(*data), data[0])
-    agrees(AutoNDClassifier(None, exportable=True, **options).fit(*data), data[0])
+    agrees(model := AutoNDClassifier(None, exportable=True, **options).fit(*data), data[0])
+    assert "bayes" not in [trial.params.get("learner") for trial in model.study_.trials]
+    options["space"] = spaced("boosting", **{"boosting:linear_tree": [True]})
+    with pytest.raises(ValueError, match="No trial can be exported"):
+        AutoNDClassifier(None, exportable=True, **options | {"n_trials": 1}).fit(*data)
     with pytest.raises(ValueError, match="no type for labels"):
         AutoNDClassifier(exportable=True).fit(data[0], data[1].astype("M8[D]"))
 

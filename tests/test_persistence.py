@@ -17,7 +17,7 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 from sklearn.svm import SVC
 
 from nd_automl import (
@@ -94,6 +94,34 @@ def test_a_pipeline_that_ends_in_our_classifier_loads(tmp_path):
         from_recipe(read_recipe(tmp_path / "model"))
     with pytest.raises(TypeError, match="got SVC"):
         save(make_pipeline(columns, SVC()).fit(X, y), tmp_path / "model")
+
+
+DAYS = pd.date_range("2024-01-01", periods=4)
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        DAYS,
+        DAYS.date,
+        DAYS.tz_localize("Asia/Tokyo"),
+        DAYS - DAYS[0],
+        DAYS.to_period(),
+        pd.cut([1, 2, 3, 4], 4),
+    ],
+    ids=lambda labels: str(labels.dtype),
+)
+def test_labels_of_other_types_need_no_trust(labels, table, tmp_path):
+    X, y = table[0], pd.Series(labels.take(np.arange(120) % 4))
+    save(model := NestedDichotomyClassifier("lda").fit(X, y), tmp_path / "model")
+    assert load(tmp_path / "model").predict(X).tolist() == model.predict(X).tolist()
+
+
+def test_what_could_not_be_loaded_is_not_saved(table, tmp_path):
+    model = make_pipeline(FunctionTransformer(lambda X: X), NestedDichotomyClassifier())
+    with pytest.raises(TypeError, match="lambda"):
+        save(model.fit(*table), tmp_path / "model")
+    assert not list(tmp_path.iterdir())
 
 
 TYPES = st.sampled_from(["i1", ">i4", "f2", "f8", "?", "U3", "M8[D]"])

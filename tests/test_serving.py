@@ -1,5 +1,6 @@
 """Skipping unlikely subtrees, like nodes together, and the limit on latency."""
 
+import io
 import subprocess
 import sys
 import time
@@ -132,6 +133,33 @@ def test_one_row_of_a_table_is_read_as_many_are(name, form):
         np.testing.assert_allclose(model.predict_proba(X[row : row + 1])[0], expected[row], 1e-5)
 
 
+@pytest.mark.filterwarnings("ignore:These columns' values")
+def test_a_frame_is_matched_by_name_as_on_the_command_line():
+    X, y = mixed(200)
+    model = NestedDichotomyClassifier("lda", "ndc").fit(X.assign(unused=np.nan), y)
+    other = X.iloc[:, ::-1].rename(columns=str.upper).assign(extra=1)
+    np.testing.assert_allclose(model.predict_proba(other), model.predict_proba(X.assign(unused=0)))
+    pd.testing.assert_frame_equal(model.explain(other[:1]), model.explain(X[:1].assign(unused=0)))
+
+
+@pytest.mark.parametrize("name", ["lda", "extra_trees"])
+def test_levels_are_known_as_pandas_reads_them(name):
+    X = pd.DataFrame({"flag": ["true", "false"] * 30, "code": ["007", "012", "345"] * 20})
+    model = NestedDichotomyClassifier(name, "ndc").fit(X, np.arange(60) % 6)
+    typed = pd.read_csv(io.StringIO(X.to_csv(index=False)))
+    np.testing.assert_array_equal(model.predict_proba(typed), model.predict_proba(X))
+
+
+def test_a_date_is_read_or_refused_whatever_the_batch():
+    days = pd.Series(pd.date_range("2024-01-01", periods=40)).mask(np.arange(40) == 3)
+    X = pd.DataFrame({"day": days.astype("date32[pyarrow]")})
+    model = NestedDichotomyClassifier("lda").fit(X, np.arange(40) // 20)
+    texts = pd.DataFrame({"day": ["2024-01-31", "2024-01-31T02:00+02:00"]})
+    np.testing.assert_allclose(model.predict_proba(texts), model.predict_proba(X)[[30, 30]])
+    with pytest.raises(ValueError, match="no date"):
+        model.predict(pd.DataFrame({"day": ["2024-W05-1"]}))
+
+
 def test_a_term_goes_if_it_is_slow_and_others_can_stand_in():
     seconds = {"quick": 1e-6, "twin": 1e-3, "needed": 1e-3}
     hessian = np.array([[1000, 999.9, 0], [999.9, 1000, 0], [0, 0, 1000]])
@@ -169,6 +197,19 @@ def test_the_best_model_within_the_limit_is_chosen(rows, data):
     assert ("slow" in str(model.recipe_), model.predict_ms_ < 25) == (False, True)
     assert model.study_.best_value == model.best_score_
     assert max(trial.value or -9 for trial in model.study_.trials) > model.best_score_
+
+
+def test_one_wrong_estimate_does_not_count_against_other_learners(data):
+    register_learner("slow", lambda: Slow(300))
+    model = search("stump", "extra_trees", "slow", max_predict_ms=25, node_learners="shared")
+    assert "extra_trees" in model.fit(*data).describe()
+
+
+def test_the_test_rows_stay_out_if_they_would_break_the_limit(data):
+    register_learner("slow", lambda: Slow(300))
+    with pytest.warns(UserWarning, match="fitted without them"):
+        model = search("slow", max_predict_ms=25).fit(*data, test=np.arange(300) < 60)
+    assert (model.leaf_rows_.sum(), model.predict_ms_ < 25) == (240, True)
 
 
 def test_if_none_fits_the_error_says_what_the_fastest_took(data):

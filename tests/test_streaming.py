@@ -9,7 +9,7 @@ import pytest
 from nd_automl.tables import delimited, sources
 from tests.conftest import QUICK, cli, plants, tickets
 
-ROWS = plants(600).assign(note=['two\nlines, "quoted"', '5" wide', ""] * 200)
+ROWS = plants(600).assign(note=['two\nlines, "quoted"', '5" wide 😊', ""] * 200)
 ROWS.loc[:400, "soil"] = "clay"  # so that the first pieces are ASCII
 
 
@@ -19,7 +19,9 @@ def saved(frame, encoding="utf-8", **options):
 
 FILES = {
     "plain.csv": saved(ROWS),
-    "windows.csv": saved(ROWS, "cp1252", sep=";", decimal=",", lineterminator="\r\n"),
+    "windows.csv": saved(
+        ROWS.drop(columns="note"), "cp1252", sep=";", decimal=",", lineterminator="\r\n"
+    ),
     "excel.txt": saved(ROWS, "utf-16", sep="\t"),
     "marked.csv": saved(ROWS, "utf-8-sig"),
     "packed.csv.gz": gzip.compress(saved(ROWS)),
@@ -72,7 +74,7 @@ def test_one_column_of_text_keeps_its_gaps(tmp_path, in_pieces):
 
 @pytest.mark.parametrize(
     ("line", "message"),
-    [("tall,clay,1.5,fern", "Row 601, column 'height'"), ('"1,234.5",clay,"1,5",fern', "Row 601")],
+    [("tall,clay,1.5,fern", "Row 601, column 'height'"), ('"1,5",clay,"1,5",fern', "Row 601")],
 )
 def test_a_late_mistake_names_its_row_and_leaves_the_old_output(
     line, message, run, tmp_path, in_pieces
@@ -81,6 +83,28 @@ def test_a_late_mistake_names_its_row_and_leaves_the_old_output(
     (out := tmp_path / "out.csv").write_text("old")
     outcome = in_pieces(run, tmp_path / "rows.csv", "--out", out)
     assert (outcome.code, message in outcome.err, out.read_text()) == (2, True, "old")
+
+
+def test_pieces_that_disagree_are_refused_by_their_cause(run, tmp_path, in_pieces, monkeypatch):
+    monkeypatch.setattr(delimited, "_LONGEST_OPEN", 4000)
+    first = "height;soil;width\n" + "1.234;séché;2\n" * 300
+    for rest, cause in [
+        (b"0,5;clay;2\n" * 300, "--decimal"),
+        ("1;séché;2\n".encode("cp1252") * 3000, "--encoding"),
+        (b'1;"clay;2\n' + b"1;clay;2\n" * 3000, "row 302 opens a quote"),
+    ]:
+        (tmp_path / "rows.csv").write_bytes(first.encode() + rest)
+        assert cause in in_pieces(run, tmp_path / "rows.csv").err
+
+
+def test_a_piece_whose_vectors_are_all_gaps(tmp_path, in_pieces):
+    rows = plants(1200).assign(vector=lambda own: own[["height", "width"]].to_numpy().tolist())
+    rows[:120].to_parquet(tmp_path / "train.parquet")
+    fit = "fit", tmp_path / "train.parquet", "--target", "kind", "--out", tmp_path / "run"
+    assert cli(*fit, *QUICK).code == 0
+    rows.assign(vector=rows["vector"].mask(rows.index < 600)).to_parquet(tmp_path / "new.parquet")
+    words = tmp_path / "run", tmp_path / "new.parquet"
+    assert in_pieces(*words).out == cli("predict", *words).out != ""
 
 
 def test_memory_does_not_grow_with_the_file(run, tmp_path, monkeypatch):

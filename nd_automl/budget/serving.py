@@ -1,10 +1,7 @@
-"""What a model will take in service, from its fits on the first fold, and the limits on that."""
+"""What a model will take in service, from its fits on the first fold."""
 
 import math
-import numbers
 from collections import defaultdict
-from collections.abc import Mapping
-from dataclasses import dataclass, field
 from typing import Any
 
 from nd_automl.budget.costs import Costs
@@ -21,7 +18,6 @@ PREDICT_MS, MODEL_BYTES, FOREIGN = "predict_ms", "model_bytes", "not exportable"
 _CALL_SECONDS, _TREE_SECONDS, _LEVEL_SECONDS = 3e-5, 6e-5, 3e-5  # beside the fits' own
 _DETOURS = 2  # the nodes that a row enters, over those on its class's path
 _COLD = 1.2  # the parts are timed alone, and slow each other down in the processor's cache
-_HEADROOM = 0.9  # of a limit, which an estimate may fill
 
 
 class Serving:
@@ -73,38 +69,3 @@ class Serving:
         refitted = learner.with_settings(max_rows=self.n_rows)
         before = self.costs.predicting((learner, None), self.costs.n_train)
         return self.costs.predicting((refitted, None), self.n_rows) / before if before else 1.0
-
-
-@dataclass
-class Limits:
-    """What the user asks of the model in service."""
-
-    max_predict_ms: float | None = None
-    exportable: bool = False
-    _measured: dict[str, float] = field(default_factory=dict)  # by the recipe's text
-    _error: float = 1.0  # the most that a measured time was over its estimate
-
-    def __post_init__(self) -> None:
-        limit = self.max_predict_ms
-        if limit is not None and not (isinstance(limit, numbers.Real) and 0 < limit < math.inf):
-            raise ValueError(f"max_predict_ms must be a positive number or None, got {limit!r}.")
-
-    def constraints(self, attrs: Mapping[str, Any]) -> dict[str, float]:
-        """Optuna's, for a trial with these attributes: it is within a limit at 0 or less."""
-        found = {FOREIGN: float(FOREIGN in attrs)} if self.exportable else {}
-        if self.max_predict_ms is not None:
-            # A trial of format 1 has no estimate.
-            guess = attrs.get(PREDICT_MS, 1e9) * max(self._error, 1 / _HEADROOM)
-            found[PREDICT_MS] = (self.measured(attrs) or guess) - self.max_predict_ms
-        return found
-
-    def allows(self, attrs: Mapping[str, Any]) -> bool:
-        return all(excess <= 0 for excess in self.constraints(attrs).values())
-
-    def measured(self, attrs: Mapping[str, Any]) -> float | None:
-        return self._measured.get(str(attrs.get("recipe"))) if self._measured else None
-
-    def note(self, attrs: Mapping[str, Any], milliseconds: float) -> None:
-        """What a trial's model took once it was refitted."""
-        self._measured[str(attrs["recipe"])] = milliseconds
-        self._error = max(self._error, milliseconds / attrs.get(PREDICT_MS, math.inf))

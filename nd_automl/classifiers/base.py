@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from nd_automl.classifiers.new_rows import by_name, is_matrix
+from nd_automl.classifiers.new_rows import by_name, is_ready
 from nd_automl.columns import kinds, values
 from nd_automl.model.costs import cheapest
 from nd_automl.model.dataset import Dataset, check_features, warn_of_left_out
@@ -47,9 +47,17 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def _reads_columns(self) -> bool:
         """Whether a catalogue learner is used. A user's estimator gets X as it is."""
+        return not all(self._are_own())
+
+    def _left_out(self) -> set[str]:
+        """The columns that no node reads."""
+        unread = (name for name, kind in self.column_kinds_.items() if kind in kinds.LEFT_OUT)
+        return set() if any(self._are_own()) else {*map(str, unread)}
+
+    def _are_own(self) -> list[bool]:
         given = getattr(self, "estimator", None)
         each = given.values() if isinstance(given, Mapping) else [given]
-        return not all(hasattr(estimator, "fit") for estimator in each)
+        return [hasattr(estimator, "fit") for estimator in each]
 
     def _check_rows(self, X: Any) -> Any:
         if not self.__sklearn_is_fitted__():
@@ -58,9 +66,10 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def _as_in_training(self, X: Any) -> Any:
         """scikit-learn's checks take longer than a linear model does, so the usual X skips them."""
+        width = getattr(self, "n_features_in_", None)  # a list of texts has none
         if self._columns is not None and isinstance(X, pd.DataFrame):
-            X = by_name(X, self._columns)
-        elif not (self._columns is None and is_matrix(X, getattr(self, "n_features_in_", None))):
+            X = by_name(X, self._columns, self._left_out)
+        elif self._columns is not None or not is_ready(X, width):
             X = validate_data(self, check_features(X), reset=False, skip_check_array=True)
         for j, zone in self._zones:
             X = pd.DataFrame(X).copy(deep=False)

@@ -40,6 +40,7 @@ class TreeClassifier(DecidingClassifier):
         proba = (found := self.prediction(row)).proba
         if proba.shape[1] != 1:
             raise ValueError(f"explain takes one row, got {proba.shape[1]}.")
+        row = self._as_in_training(row)
         masses = inference.group_masses(self.recipe_.tree, proba)
         leaf = 1 << int(found.leaves()[0])
         return pd.DataFrame([

@@ -73,6 +73,7 @@ def parser() -> argparse.ArgumentParser:
     )
     add("--order", type=_labels, metavar="A,B,C", help="the classes from lowest to highest")
     add("--max-predict-ms", type=float, metavar="MS", help="the most that one row may take")
+    add("--exportable", action="store_true", help="choose only among models that export to ONNX")
     add("--storage", metavar="URL", help="keep the study in this Optuna database")
     add("--scheduler", metavar="ADDRESS", help="fit nodes on this Dask scheduler's workers")
 

@@ -17,7 +17,7 @@ from typing import Any
 import joblib
 import numpy as np
 
-from nd_automl.budget.serving import Limits
+from nd_automl.budget.limits import Limits
 from nd_automl.budget.time import Budget
 from nd_automl.cli import reading, show
 from nd_automl.cli.output import say
@@ -69,6 +69,7 @@ def run(args: Namespace) -> int:
             callbacks=[DashboardCallback(folder.artifacts)],
             **hierarchy.options,
             max_predict_ms=args.max_predict_ms,
+            exportable=args.exportable,
             column_kinds=table.schema.column_kinds,
             n_jobs=args.jobs,
             verbose=1,
@@ -81,7 +82,9 @@ def run(args: Namespace) -> int:
             return 0
         with _finishing(model):
             model.fit(table.X, table.y, groups=table.groups, test=held if held.any() else test.X)
-            found = _findings(model, table, test) | {"refitted": bool(held.any()), "tested": tested}
+            found = _findings(model, table, test) | {"tested": tested}
+            found["partial"] = found["rows"] < len(table.y)
+            found["refitted"] = bool(held.any()) and not found["partial"]
             folder.store(model, dataclasses.asdict(table.schema), found)
     show.present(model, found, folder.path, args.json)
     return 130 if model.interrupted_ else 0
@@ -119,6 +122,7 @@ def _finished(
     sitting = Sitting(model, dataset, Budget(model.time_budget, model.n_trials))
     is_current = sitting.is_finished and found.get("trials") == len(sitting.earlier)
     is_current &= found.get("max_predict_ms") == model.max_predict_ms
+    is_current &= found.get("exportable", False) >= model.exportable
     # Format 1 kept no digest of its test rows.
     same_test = is_current and found["test"]["rows"] == len(test.y)
     return found if same_test and found.get("tested", tested) == tested else None
@@ -182,9 +186,7 @@ def _finishing(model: AutoNDClassifier) -> Iterator[None]:
     """One Ctrl-C does not throw away a model that is nearly saved; a second one does."""
 
     def first(*_: Any) -> None:
-        if not hasattr(
-            model, "interrupted_"
-        ):  # it is still searching, and will keep the best so far
+        if not hasattr(model, "interrupted_"):  # the search itself keeps the best so far
             raise KeyboardInterrupt
         signal.signal(signal.SIGINT, signal.default_int_handler)
         say("Saving the best model. Press Ctrl-C again to stop without it.")

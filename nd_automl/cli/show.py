@@ -24,13 +24,8 @@ _IN_JSON = (
     "groups",
     "notes",
 )
-_IF_FOUND = (
-    "sets",
-    "levels",
-    "constraint_cost",
-    "disagreements",
-    "predict_ms",
-)  # format 1 has none
+# Format 1 has none of these.
+_IF_FOUND = ("sets", "levels", "constraint_cost", "disagreements", "predict_ms")
 _OF_NODES = ("name", "support")
 _MOST_DISAGREEMENTS = 5
 
@@ -60,7 +55,8 @@ def present(
         show(f"  {found['unseen']} of those rows have a label that training lacked.")
     _steering(found)
     spared = f" but {found['spared']:,}, which calibrate its sets" if found.get("spared") else ""
-    show(f"The model in {path} is fitted on all {found['rows']:,} rows of the data{spared}.")
+    rows = f"{'only' if found.get('partial') else 'all'} {found['rows']:,} rows"
+    show(f"The model in {path} is fitted on {rows} of the data{spared}.")
     if milliseconds := found.get("predict_ms"):
         show(f"It predicts one row in {milliseconds:.2f} ms.")
 

@@ -1,6 +1,7 @@
 """One column's values as numbers, days, levels or strings, whatever its dtype."""
 
 import contextlib
+import re
 from collections.abc import Sequence
 from datetime import UTC, datetime, timezone
 from typing import Any
@@ -14,6 +15,7 @@ DATES = {"datetime64", "datetime", "date"}  # as pandas' infer_dtype names them
 _NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty"}
 DAY, DAY_ZERO = 86_400, 946_684_800  # in seconds; days count from 2000
 _ZERO = pd.Timestamp(DAY_ZERO, unit="s", tz="UTC")
+_USUAL_DATE = re.compile(r"(19|20)\d\d-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[-+]\d\d:\d\d)?)?")
 _FEW_ROWS = 16  # so few are read cell by cell, as one call to pandas takes longer than they do
 
 
@@ -58,8 +60,8 @@ def is_numeric(column: pd.Series) -> bool:
 
 
 def as_number(column: pd.Series) -> np.ndarray:
-    if column.dtype.kind == "m":
-        column = column.dt.total_seconds()
+    if column.dtype.kind == "m" or pd.api.types.infer_dtype(column) == "timedelta":
+        column = pd.to_timedelta(column).dt.total_seconds()
     elif column.dtype.kind not in "biuf" and pd.api.types.infer_dtype(column) in DATES:
         return as_days(column)
     try:
@@ -127,12 +129,13 @@ def in_zone(column: pd.Series, zone: str) -> pd.Series:
 
 def seconds_at(X: Any, position: int) -> np.ndarray:
     """A column of dates in seconds since 1970, UTC, with NaN for a gap."""
-    if (times := _array_at(X, position)).dtype.kind != "M":
-        with contextlib.suppress(TypeError, ValueError):
-            if cells := _few_cells(X, position):
+    if not isinstance(times := _array_at(X, position), pd.arrays.DatetimeArray):
+        cells = _few_cells(X, position)
+        if cells and all(isinstance(cell, str) and _USUAL_DATE.fullmatch(cell) for cell in cells):
+            with contextlib.suppress(ValueError):  # no such day, which pandas says better
                 read = map(datetime.fromisoformat, cells)
                 return np.array([t.replace(tzinfo=t.tzinfo or UTC).timestamp() for t in read])
-        times = as_times(column_at(X, position)).array
+        times = as_times(column_at(X, position)).astype("M8[us, UTC]").array
     return (np.asarray(times, "M8[us]") - np.datetime64(0, "us")) / np.timedelta64(1, "s")
 
 
@@ -171,6 +174,19 @@ def levels_at(X: Any, position: int) -> tuple[np.ndarray, list[str]]:
         return factorize(column_at(X, position))
     codes = [-1 if cell is None or cell != cell else i for i, cell in enumerate(cells)]
     return np.array(codes), [*map(_level, cells), GAP]
+
+
+def with_spellings(places: dict[str, int]) -> dict[str, int]:
+    """Levels also as other readers of one file spell them: `true` as `True`, and `007` as `7`."""
+    others: dict[str, list[int]] = {}
+    for level, place in places.items():
+        if level.lower() in ("true", "false"):
+            spellings = [level.lower(), level.title(), level.upper()]
+        else:
+            spellings = [level.lstrip("0") or "0"] if level.isdigit() else []
+        for spelling in spellings:
+            others.setdefault(spelling, []).append(place)
+    return {spelling: own[0] for spelling, own in others.items() if len(own) == 1} | places
 
 
 def level_counts(column: pd.Series) -> pd.Series:

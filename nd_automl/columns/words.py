@@ -16,7 +16,7 @@ import pandas as pd
 from scipy import sparse
 from sklearn.feature_extraction.text import CountVectorizer
 
-from nd_automl.columns.values import factorize
+from nd_automl.columns.values import GAP, factorize
 from nd_automl.tags import stored
 
 UNSPACED = "\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"  # kana and ideographs
@@ -62,6 +62,7 @@ Counts = tuple[sparse.csr_matrix, np.ndarray]
 
 
 def tokens(text: str) -> list[str]:
+    text = "" if text == GAP else text
     return TOKEN.findall(f"{START} {unicodedata.normalize('NFKC', text).casefold()}")
 
 
@@ -71,7 +72,6 @@ def count_words(column: pd.Series, pairs: bool = True) -> tuple[np.ndarray, Coun
     Pairs are found as pairs of integers, in a third of the time that `CountVectorizer` takes.
     """
     places, texts = factorize(column)
-    texts[-1] = ""
     seen: defaultdict[str, int] = defaultdict(itertools.count().__next__)
     codes, ends = array("q"), [0]
     for text in texts:
@@ -147,10 +147,8 @@ class Words:
 
     def encode(self, codes: np.ndarray, texts: list[str]) -> sparse.csr_matrix:
         """A column as `factorize` gives it."""
-        if is_direct := len(codes) == 1:
-            texts = [texts[codes[0]] if codes[0] >= 0 else ""]
-        else:
-            texts = [*texts[:-1], ""]
+        if is_direct := len(codes) == 1:  # picking rows would take longer than one text does
+            texts = [texts[codes[0]]]
         seen: defaultdict[Any, int] = defaultdict(itertools.count().__next__)
         found, ends = array("i"), array("i", [0])
         for own in map(tokens, texts):

@@ -25,7 +25,7 @@ from nd_automl.tree import Split, Tree
 class Evaluator:
     """With `made_up` rows, which are unscaled numbers, every fold is validated on those.
 
-    With `gauges`, the cache has each fit's footprint too.
+    If `metered`, the cache has each fit's footprint too.
     """
 
     def __init__(
@@ -36,13 +36,13 @@ class Evaluator:
         n_jobs: int | None = None,
         cache_bytes: int = CACHE_BYTES,
         made_up: Problem | None = None,
-        gauges: bool = False,
+        metered: bool = False,
     ) -> None:
-        self.made_up, self.gauges = made_up, gauges
+        self.made_up, self.metered = made_up, metered
         self.problem = problem
         self.folds = folds
         self.scorer = scorer
-        self.workers = Workers(partial(FoldData, problem, folds, made_up, gauges), n_jobs)
+        self.workers = Workers(partial(FoldData, problem, folds, made_up, metered), n_jobs)
         self.cache = FitCache(self.workers, cache_bytes)
         bare = replace(problem, X=None)
         self.held = [
@@ -58,7 +58,7 @@ class Evaluator:
             self.workers.n_jobs,
             self.cache.values.maxsize,
             self.made_up,
-            self.gauges,
+            self.metered,
         )
 
     def prepare(self, learner: Learner) -> Training:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.model_selection import check_cv
 
-from nd_automl.evaluation.footprint import Footprint, Gauge
+from nd_automl.evaluation.footprint import Footprint, Meter
 from nd_automl.learners.fitting import fit_node
 from nd_automl.learners.folds import Fold, make_folds
 from nd_automl.learners.nodes import count_leaves, to_left
@@ -77,10 +77,10 @@ class FoldData:
     """Each fold's training set and validation rows, made when first needed."""
 
     def __init__(
-        self, problem: Problem, folds: list[Fold], made_up: Problem | None, gauges: bool
+        self, problem: Problem, folds: list[Fold], made_up: Problem | None, metered: bool
     ) -> None:
-        """With `gauges`, the first fold's fits are measured as they would be served."""
-        self.gauges = gauges
+        """If `metered`, the first fold's fits are measured as they would be served."""
+        self.metered = metered
         self.made_up = made_up
         self.problem = problem
         self.folds = folds
@@ -94,8 +94,8 @@ class FoldData:
         return Training(self.problem)
 
     @cached_property
-    def _gauge(self) -> Gauge:
-        return Gauge(*self[0])
+    def _meter(self) -> Meter:
+        return Meter(*self[0])
 
     def __getitem__(self, fold: int) -> tuple[Training, Rows]:
         if fold not in self._made:
@@ -130,5 +130,5 @@ class FoldData:
         if isinstance(values, np.ndarray) and np.isnan(values.max()):
             raise ValueError(f"{learner} predicted NaN.")
         seconds = fitted - start, time.perf_counter() - start
-        footprint = self._gauge.of(learner, node) if self.gauges and not fold else None
+        footprint = self._meter.of(learner, node) if self.metered and not fold else None
         return Answer(values, *seconds, count_leaves(node), viewing, footprint)

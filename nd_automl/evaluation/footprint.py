@@ -43,12 +43,13 @@ def one_row_ms(model: Any, X: Any) -> float:
 def _median_seconds(call: Callable[[Any], object], inputs: Sequence[Any]) -> float:
     """After a first call, which may build what the later ones use."""
     call(inputs[0])
-    times = []
-    for own in inputs:
-        start = time.perf_counter()
-        call(own)
-        times.append(time.perf_counter() - start)
-    return statistics.median(times)
+    return statistics.median(_seconds(call, own) for own in inputs)
+
+
+def _seconds(call: Callable[[Any], object], argument: Any) -> float:
+    start = time.perf_counter()
+    call(argument)
+    return time.perf_counter() - start
 
 
 def _spread_rows(X: Any, count: int) -> list[Any]:
@@ -56,7 +57,7 @@ def _spread_rows(X: Any, count: int) -> list[Any]:
     return [take(X, [row]) for row in np.linspace(0, count_rows(X) - 1, count, dtype=int)]
 
 
-class Gauge:
+class Meter:
     """Measures the fits of one fold on a few of its validation rows."""
 
     def __init__(self, training: Training, held: Rows) -> None:
@@ -67,23 +68,25 @@ class Gauge:
 
     def of(self, learner: Learner, part: Any) -> Footprint:
         behind = parts_behind(self.training, prepare_view(self.training, learner))
-        for key in behind.keys() - self._views.keys():
-            self._views[key] = Load(self._seconds(behind[key].apply), _size(behind[key]))
+        for key, view in behind.items():
+            if key not in self._views:
+                for rows in self.rows:
+                    rows[key]
+                self._views[key] = Load(_median_seconds(view.apply, self.rows), _size(view))
         views = {key: self._views[key] for key in behind}
-        if bank_for(bare(part)[0])[0] is OneByOne:
-            seconds, extra = self._seconds(part.apply), 0 if isinstance(part, Default) else math.inf
+        if learner.flat:
+            seconds, extra = _median_seconds(part.apply, self.rows), math.inf
+        elif bank_for(bare(part)[0])[0] is OneByOne:
+            # Once, as there are many nodes, whose errors even out.
+            seconds = _seconds(part.apply, self.rows[0])
+            extra = 0 if isinstance(part, Default) else math.inf
         else:
             if learner not in self._joint:
                 alone = NodeSet([part])
-                self._joint[learner] = self._seconds(alone.margins), alone.seconds
+                self._joint[learner] = _median_seconds(alone.margins, self.rows), alone.seconds
             seconds, extra = self._joint[learner]
         foreign = any(map(foreign_name, nodes_in(part)))
         return Footprint(Load(seconds, _size(part)), views, extra, foreign)
-
-    def _seconds(self, call: Callable[[Rows], object]) -> float:
-        for rows in self.rows[1:]:
-            call(rows)  # which fills in what it reads
-        return _median_seconds(call, self.rows)
 
 
 def _size(value: Any) -> int:

@@ -15,7 +15,7 @@ _MEANINGS = {
     kinds.NUMBER: "A number, or NaN for a gap.",
     kinds.DATE: "Seconds since 1970-01-01 UTC, or NaN for a gap.",
     kinds.VECTOR: "A vector, or NaNs for a gap.",
-} | dict.fromkeys(_AS_TEXT, "Text, which is empty for a gap.")
+} | dict.fromkeys(_AS_TEXT, f"Text, or {values.GAP!r} for a gap.")
 
 
 class Input(NamedTuple):

@@ -15,5 +15,5 @@ def check_labels(classes: np.ndarray) -> np.ndarray:
             return typed
     raise ValueError(
         f"ONNX has no type for labels such as {classes[:3]}. Fit on labels that are all text, all "
-        "numbers or all booleans."
+        "booleans, or all numbers of up to 64 bits."
     )

@@ -24,7 +24,7 @@ def tf_idf(column: Tensor, has_text: Tensor, encoder: Words) -> Tensor:
     g = column.graph
     words = [f" {term} " for term in encoder.words.terms.places]
     grams = list(encoder.grams.terms.places)
-    characters = sorted({*_special(), *"".join(words)} - {chr(_OTHER)})
+    characters = sorted({*_special(), *"".join(words + grams)} - {chr(_OTHER)})
     cut = g.Tokenizer(column.reshape(-1), mark=0, mincharnum=1, pad_value=" ", separators=[""])
     codes = g.LabelEncoder(
         cut,

@@ -69,7 +69,7 @@ def _(part: Columns, table: Table) -> Tensor:
     if part.levels:
         pairs = zip(part.levels, part.places, strict=True)
         found = g.hstack([table.places(j, places) for (j, _), places in pairs])
-        blocks.append(_marked((found >= 0).astype(float), found, sum(map(len, part.places))))
+        blocks.append(_marked((found >= 0).astype(float), found, part.n_levels))
     return g.hstack(blocks) if blocks else table.zeros()
 
 
@@ -143,7 +143,7 @@ def _(part: encoders.Waves, table: Table) -> Tensor:
 
 @of_part.register
 def _(part: encoders.Codes, table: Table) -> Tensor:
-    return table.graph.hstack([table.places(j, own.places) for j, own in part.levels]).astype(float)
+    return table.graph.hstack([table.places(*own) for own in part.places.items()]).astype(float)
 
 
 @of_part.register

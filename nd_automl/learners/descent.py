@@ -18,7 +18,6 @@ from nd_automl.tree.splits import Split, Tree
 UNLIKELY = 1e-4  # less than one in the most classes, so the likeliest class is never skipped
 LEAST_PROBA = 1e-300  # of a class that had rows
 CERTAIN = 100.0  # as a margin
-_FEW_NODES = 1000  # cheap ones, which it is quicker to ask all at once
 AT_ONCE_SECONDS = 7e-4  # about what going level by level takes, beside the nodes
 _CELLS = 50_000  # vertices times rows at a time, which stay in the processor's cache
 
@@ -63,7 +62,7 @@ class Descent:
     @property
     def skips(self) -> bool:
         """It depends on the model alone, so a row's answer does not depend on the others."""
-        return self.unlikely > 0 and not (self.node_set.is_cheap and len(self.nodes) <= _FEW_NODES)
+        return self.unlikely > 0 and not self.node_set.is_cheap
 
     def probas(self, rows: Rows) -> Iterator[np.ndarray]:
         """Each tree's probabilities, of shape (classes, rows)."""
@@ -148,12 +147,12 @@ class Descent:
         self, read: Reader, visits: Visits, enters: Callable[[Visits], np.ndarray]
     ) -> Visits:
         """Down to the leaves, and to the subtrees that are not entered."""
-        seen, went = [], []
+        ends = []
         while True:
-            seen.append(visits)
-            went.append(goes := enters(visits) & self.vertices.is_inner.take(visits.vertices))
+            goes = enters(visits) & self.vertices.is_inner.take(visits.vertices)
+            ends.append(visits.only(~goes))
             if not len((going := visits.only(goes)).rows):
-                return _joined(seen).only(~np.concatenate(went))
+                return _joined(ends)
             visits = self._children(read, going)
 
     def _roots(self, n: int) -> Visits:

@@ -24,6 +24,7 @@ from nd_automl.tags import stored
 from nd_automl.tree import Constraint, clustering, sampling
 from nd_automl.tree.splits import Split, Tree
 
+_CELLS = 3_000_000  # rows times nodes, predicted at a time
 _LANDMARKS = 256  # classes that the cheap model knows; the others are placed by them
 _ROWS_PER_CLASS, _MOST_ROWS = 20, 10_000
 _SHARPNESS = 4.0  # the spread of a row's logits
@@ -60,6 +61,19 @@ def _cheap_tree(training: Training, number: int) -> Tree:
     return clustering.from_confusions(sample.class_sums(shares), landmarks, rng, Constraint(k))
 
 
+class _Some(Rows):
+    """A run of other rows, whose views are cut from theirs."""
+
+    def __init__(self, whole: Rows, run: slice) -> None:
+        super().__init__(range(len(whole))[run], whole.parts)
+        self.whole, self.run = whole, run
+
+    def __getitem__(self, key: str) -> Any:
+        if key not in self.outputs:
+            self.outputs[key] = self.whole[key][self.run]
+        return self.outputs[key]
+
+
 @stored("nested")
 @dataclass
 class Nested:
@@ -68,6 +82,10 @@ class Nested:
     descent: Descent
 
     def apply(self, rows: Rows) -> np.ndarray:
+        step = max(1, _CELLS // len(self.descent.nodes))
+        if len(rows) > step:
+            starts = range(0, len(rows), step)
+            return np.hstack([self.apply(_Some(rows, slice(i, i + step))) for i in starts])
         with np.errstate(divide="ignore"):  # a class without rows is impossible
             total: Any = sum(np.log(proba) for proba in self.descent.probas(rows))
         return normalise(np.ascontiguousarray(total) / len(self.descent.shapes))

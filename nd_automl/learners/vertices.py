@@ -49,7 +49,7 @@ class Vertices:
         self.tree, place, self.start, self.size = np.hstack(levels)
         depth = np.repeat(np.arange(len(levels)), [own.shape[1] for own in levels])
 
-        self.n_trees, self.is_inner = n_trees, self.size > 1
+        self.is_inner = self.size > 1
         self.inner = inner = np.flatnonzero(self.is_inner)
         self.first_child = n_trees + 2 * (np.cumsum(self.is_inner) - 1)
         # Each level's inner nodes, as a run of `inner`.
@@ -74,7 +74,7 @@ class Vertices:
     def neighbourhoods(self, size: int) -> np.ndarray:
         """For each fitted node, a number that it shares with up to `size` nodes next to it in a
         tree. Each such group takes the heaviest nodes below its first."""
-        groups, tops = np.zeros(self.node.max() + 1, int), list(range(self.n_trees))
+        groups, tops = np.zeros(self.node.max() + 1, int), list(range(len(self.leaves)))
         for number, top in enumerate(tops):
             border = [(0.0, top)]
             for _ in range(min(size, self.size[top] - 1)):

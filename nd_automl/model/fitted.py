@@ -21,7 +21,7 @@ from nd_automl.model.workers import Workers
 from nd_automl.tags import stored
 from nd_automl.tree import Split, Tree
 
-_BATCH_CELLS = 10_000_000  # rows times nodes, or times columns, predicted at a time
+_BATCH_CELLS = 3_000_000  # rows times nodes, or times columns, predicted at a time
 _FEW_CLASSES = 12  # their tree is evaluated exactly, as skipping would save little
 
 

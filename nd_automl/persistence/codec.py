@@ -8,9 +8,11 @@ import math
 import zipfile
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
+from datetime import date, datetime, timedelta
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from nd_automl import tags
@@ -19,6 +21,16 @@ from nd_automl.tree.splits import group_of, members
 
 _MODEL, _OWN = "model.json", "own.skops"
 _EXACT = 2**53  # JSON's readers round larger integers
+
+# Other types that labels have: each one's key, its parts, and what makes it from those.
+_LABELS: dict[type, tuple[str, Callable[[Any], list[Any]], Callable[..., Any]]] = {
+    date: ("date", lambda own: [own.isoformat()], date.fromisoformat),
+    datetime: ("datetime", lambda own: [own.isoformat()], datetime.fromisoformat),
+    timedelta: ("duration", lambda own: [own.days, own.seconds, own.microseconds], timedelta),
+    pd.Timestamp: ("timestamp", lambda own: [own.isoformat()], pd.Timestamp),
+    pd.Period: ("period", lambda own: [str(own), own.freqstr], pd.Period),
+    pd.Interval: ("interval", lambda own: [own.left, own.right, own.closed], pd.Interval),
+}
 
 
 def write(archive: zipfile.ZipFile, value: Any) -> None:
@@ -57,7 +69,7 @@ def read(archive: zipfile.ZipFile, trusted: Iterable[str]) -> Any:
         "sparse": _sparse,
         "object": objects.__getitem__,
         "own": own.__getitem__,
-    }
+    } | {key: make for key, _, make in _LABELS.values()}
 
     def decode(value: Any) -> Any:
         if isinstance(value, dict):
@@ -104,6 +116,9 @@ class _Writer:
             return {"object": [len(self.objects) - 1]}
         if type(value) is int and value > 0:  # a set of classes
             return {"bits": [self.encode(np.array(members(value), np.int32))]}
+        if type(value) in _LABELS:
+            key, parts, _ = _LABELS[type(value)]
+            return {key: self.encode(parts(value))}
         if isinstance(value, Mapping):
             return {"map": [self.encode([*pair]) for pair in value.items()]}
         if isinstance(value, np.generic) and value.dtype.kind in "biufU":

@@ -9,11 +9,15 @@ from nd_automl import tags
 # What scikit-learn's common estimators hold when fitted, beyond what skops trusts by itself.
 _USUAL = [
     "numpy.dtype",
+    "scipy.interpolate._bsplines.BSpline",
     "scipy.sparse._csr.csr_matrix",
     "sklearn.calibration._CalibratedClassifier",
     "sklearn.calibration._SigmoidCalibration",
     "sklearn.compose._column_transformer.make_column_selector",
     "sklearn.ensemble._hist_gradient_boosting.predictor.TreePredictor",
+    "sklearn.feature_selection._mutual_info.mutual_info_classif",
+    "sklearn.feature_selection._univariate_selection.chi2",
+    "sklearn.feature_selection._univariate_selection.f_classif",
     "sklearn.metrics._dist_metrics.EuclideanDistance64",
     "sklearn.neighbors._ball_tree.BallTree",
     "sklearn.neighbors._kd_tree.KDTree",
@@ -34,7 +38,12 @@ def name_of(kind: str | type) -> str:
 def dumps(value: Any) -> bytes:
     import skops.io
 
-    return skops.io.dumps(value)
+    content = skops.io.dumps(value)
+    try:  # skops writes some things that it cannot read, such as a lambda
+        skops.io.loads(content, trusted=skops.io.get_untrusted_types(data=content))
+    except Exception as error:
+        raise TypeError(f"This model holds something that could not be loaded: {error}") from None
+    return content
 
 
 def loads(content: bytes, trusted: Iterable[str]) -> Any:

@@ -70,6 +70,7 @@ def gather(model: Any, tested: dict[str, Any], X: Any, y: Any) -> dict[str, Any]
             "best_score": model.best_score_,
             "predict_ms": model.predict_ms_,
             "max_predict_ms": model.max_predict_ms,
+            "exportable": model.exportable,
         }
     return found
 

@@ -1,5 +1,6 @@
 """The whole search as one scikit-learn classifier."""
 
+import warnings
 from collections.abc import Callable, Sequence
 from typing import Any, Self
 
@@ -17,7 +18,7 @@ from nd_automl.studies.passwords import SecretURL, hide_password
 _FROM_BEST = (
     "tree_", "recipe_", "classes_", "leaves_", "leaf_rows_", "node_scores_", "n_features_in_",
     "feature_names_in_", "column_kinds_", "clues_", "hierarchy_", "support_", "calibration_",
-    "leaf_weights_", "class_leaves_",
+    "leaf_weights_", "class_leaves_", "_columns", "_zones",
 )  # fmt: skip
 
 
@@ -152,10 +153,20 @@ class AutoNDClassifier(TreeClassifier):
             self.test_proba_ = best.predict_proba(test)
             flat = search.refit(search.best_flat(), train, spared)
             self.flat_test_proba_ = flat.predict_proba(test)
+        timed = search.limits.timings
+        self.predict_ms_ = timed[-1].milliseconds if timed else one_row_ms(best, dataset.problem.X)
         if is_mask:
             self.spared_rows_ = np.flatnonzero(~mask)[spared]
-            best = search.refit(search.best(), whole, self.spared_rows_)
-        self.predict_ms_ = one_row_ms(best, dataset.problem.X)
+            larger = search.refit(search.best(), whole, self.spared_rows_)
+            milliseconds = one_row_ms(larger, dataset.problem.X)
+            if milliseconds <= (self.max_predict_ms or np.inf):
+                best, self.predict_ms_ = larger, milliseconds
+            else:
+                warnings.warn(
+                    f"With the test rows too, the model takes {milliseconds:.3g} ms for one row. "
+                    "To keep to max_predict_ms, it is fitted without them.",
+                    stacklevel=2,
+                )
         self._adopt(best)
         return self
 

@@ -8,7 +8,8 @@ import optuna
 from optuna.distributions import IntDistribution
 from optuna.trial import TrialState
 
-from nd_automl.budget.serving import Limits, Serving
+from nd_automl.budget.limits import Limits
+from nd_automl.budget.serving import Serving
 from nd_automl.budget.sizing import Sizer, TooCostly
 from nd_automl.learners import Learner, clock
 from nd_automl.learners.catalogue import kind_of

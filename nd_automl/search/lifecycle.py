@@ -12,8 +12,9 @@ import pandas as pd
 from optuna.pruners import BasePruner, NopPruner
 from optuna.samplers import BaseSampler
 
+from nd_automl.budget.limits import Limits
 from nd_automl.budget.refit import Refit
-from nd_automl.budget.serving import FOREIGN, Limits, Serving
+from nd_automl.budget.serving import FOREIGN, Serving
 from nd_automl.budget.sizing import Sizer
 from nd_automl.budget.time import Budget
 from nd_automl.classifiers import NestedDichotomyClassifier
@@ -93,7 +94,7 @@ class Search:
         sitting = self.sitting
         problem, folds, rows, self.spared = sitting.validation()
         warn_of_rare_classes(self.dataset, 5 if options.cv is None else len(folds))
-        evaluator = Evaluator(problem, folds, sitting.scorer, options.n_jobs, gauges=True)
+        evaluator = Evaluator(problem, folds, sitting.scorer, options.n_jobs, metered=True)
         evaluator.workers.start()
         sizer = Sizer(evaluator, budget)
         seconds = min(_SEARCH_SHARE * budget.scale, 5)
@@ -174,23 +175,23 @@ class Search:
 
     def refit_within_limits(self, rows: Labelled) -> NestedDichotomyClassifier:
         """The best model that is measured to be fast enough. Its trial has only an estimate."""
-        limit, times = self.limits.max_predict_ms, list[float]()
+        limits, limit = self.limits, self.limits.max_predict_ms
         while True:
             attrs, n_rows = self.study.completed()[0].user_attrs, self.plan.refit.rows[0]
-            if self.limits.exportable and FOREIGN in attrs:
+            if limits.exportable and FOREIGN in attrs:
                 raise ValueError(f"No trial can be exported. The best has {attrs['learners']}.")
-            if self.limits.measured(attrs):
+            if not limits.is_worth_timing(attrs):
+                fastest = min(timing.milliseconds for timing in limits.timings)
                 raise ValueError(
                     f"No model is within max_predict_ms={limit:g}: the fastest took "
-                    f"{min(times):.3g} ms for one row. Raise the limit, or the time budget."
+                    f"{fastest:.3g} ms for one row. Raise the limit, or the time budget."
                 )
             model = self.refit(self.best(), rows, self.spared)
             if limit is None:
                 return model
-            times.append(one_row_ms(model, self.dataset.problem.X))
-            self.limits.note(attrs, times[-1])
+            limits.note(attrs, milliseconds := one_row_ms(model, self.dataset.problem.X))
             self.study.judge_again()
-            if times[-1] <= limit:
+            if milliseconds <= limit:
                 return model
             self.plan.refit.rows.insert(0, n_rows)
 

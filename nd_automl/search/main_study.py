@@ -10,7 +10,8 @@ import numpy as np
 from optuna.distributions import CategoricalDistribution, FloatDistribution
 from optuna.trial import create_trial
 
-from nd_automl.budget.serving import Limits, Serving
+from nd_automl.budget.limits import Limits
+from nd_automl.budget.serving import Serving
 from nd_automl.budget.sizing import Sizer
 from nd_automl.learners import Learner, Pool, clock
 from nd_automl.learners.specs import NodeSpec, learners_in

@@ -102,7 +102,7 @@ class NDObjective(Evaluation):
         # The evaluator keeps the validation rows themselves only for a scorer that may read them.
         scorer = min(filter(None, self._scorers), key=lambda scorer: scorer.is_own)
         evaluator = Evaluator(
-            self.dataset.problem, self.folds, scorer, n_jobs, cache_bytes, gauges=True
+            self.dataset.problem, self.folds, scorer, n_jobs, cache_bytes, metered=True
         )
         trees = Trees(evaluator, DefaultTree(self.dataset, _SUPPORT_SECONDS), _SEARCH_SECONDS)
         super().__init__(trees, Serving(evaluator, trees.costs, len(self.dataset.problem.y)))

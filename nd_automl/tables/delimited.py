@@ -20,6 +20,7 @@ _SNIFFED = 20_000  # characters
 _LONGEST_CELL = 2**31 - 1  # characters; Python's own limit is less than some documents
 _BLOCK_BYTES = 2**26
 _FEWEST_LINES = 500  # in a piece, as each of thousands of columns has its cost
+_LONGEST_OPEN = 2**26  # characters in one row of a file that is read in pieces
 _NONE = "\x1f"  # the delimiter of a file that has none
 
 
@@ -57,6 +58,8 @@ def read(blocks: Iterable[str], options: Options) -> Iterator[Cells]:
                 yield _cells(whole, *dialect, options)
                 for own in lines:
                     del own[ends[0] : ends[-2]]
+            elif sum(map(len, lines.texts)) > _LONGEST_OPEN:
+                raise _stray_quote(lines.numbers[ends[0] if ends[1:] else 0], count)
 
 
 def _cells(lines: _Lines, delimiter: str, quote: str, options: Options) -> Cells:

@@ -48,8 +48,17 @@ def is_plain(cells: Cells, name: str) -> bool:
     return any(plain_numbers(cells, name, mark) is not None for mark in ".,")
 
 
-def mark_shown(cells: Cells, names: list[str], trained: str | None) -> str | None:
-    """The decimal mark by which these columns are read, if any of their cells depends on it."""
+def mark_shown(
+    cells: Cells, names: list[str], trained: str | None, before: str | None
+) -> str | None:
+    """The decimal mark of a file's pieces so far, once a cell has depended on it."""
+    if before is not None:
+        if read(cells, names, None, before)[1] != before:
+            raise ValueError(
+                f"The rows from {cells.rows[0]} on have another decimal mark than those before "
+                "them seemed to. Pass --decimal , or --decimal ."
+            )
+        return before
     texts = (
         cells.table[name] for name in names if pa.types.is_large_string(cells.table[name].type)
     )

@@ -1,5 +1,6 @@
 """What training learned about a file's columns. Later files are read by it, with no new guesses."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -38,6 +39,9 @@ class Schema:
         found = {
             n: n if n in present else header.find(n, spare) for n in [*self.kinds, self.target]
         }
+        # Where all of a column's vectors are gaps, it has not been spread over its entries.
+        whole = {n: re.sub(r"\[\d+\]$", "", n) for n, own in found.items() if own is None}
+        found |= {n: own for n, own in whole.items() if own in present}
         if missing := [name for name in self.kinds if found[name] is None]:
             raise ValueError(
                 f"The model needs these columns, which the file lacks: {missing[:10]}. It has "
@@ -60,14 +64,14 @@ class Schema:
 
     def in_pieces(self, source: str, options: Options) -> Iterator[tuple[pd.DataFrame, list[int]]]:
         """A file's features a piece at a time, each with the numbers of its empty rows."""
-        last = 0
+        last, shown = 0, None
         for piece in read_pieces(source, options):
             cells = self.named(piece, options)
             cells = cells.only_rows(cells.rows > last)  # each piece has the first row again
-            if options.decimal is None:  # the first piece that shows the mark speaks for all
-                shown = numbers.mark_shown(cells, self._numbers, self.decimal)
-                options = replace(options, decimal=shown)
-            yield self.features(cells, options), [own for own in piece.empty_rows if own > last]
+            if options.decimal is None:
+                shown = numbers.mark_shown(cells, self._numbers, self.decimal, shown)
+            X = self.features(cells, replace(options, decimal=options.decimal or shown))
+            yield X, [own for own in piece.empty_rows if own > last]
             last = piece.rows[-1] if len(piece.rows) else last
 
     @property

@@ -1,5 +1,6 @@
 """Read any supported file into cells."""
 
+import codecs
 import contextlib
 import dataclasses
 import gzip
@@ -69,8 +70,10 @@ def _blaming(source: str) -> Iterator[None]:
 
 def _parquet_pieces(path: Path) -> Iterator[Cells]:
     with pyarrow.parquet.ParquetFile(path, buffer_size=2**16, pre_buffer=False) as file:
-        count, size = 0, max(500, PIECE_BYTES // 8 // len(file.schema))
-        for batch in file.iter_batches(size, use_threads=False):
+        about, count = file.metadata, 0
+        stored = sum(about.row_group(i).total_byte_size for i in range(about.num_row_groups))
+        each = max(8 * about.num_columns, stored // max(about.num_rows, 1))
+        for batch in file.iter_batches(max(500, PIECE_BYTES // each), use_threads=False):
             cells = _of_parquet(batch.to_pandas())
             yield dataclasses.replace(cells, rows=cells.rows + count)
             count += batch.num_rows
@@ -85,12 +88,16 @@ def _text_blocks(file: Any, encoding: str | None) -> Iterator[str]:
         while block := stream.read(PIECE_BYTES):
             yield block + stream.readline()
 
-    if encoding is None:  # ASCII says nothing of it, and UTF-16 needs an even length
+    if encoding is None:  # ASCII says nothing of it, and UTF-16 cannot be cut at a byte's line end
         sample = next((block for block in blocks(file) if not block.isascii()), b"ascii")
-        encoding = _detected(sample[:-1] if len(sample) % 2 and sample[-1] == 10 else sample)
+        is_wide = sample.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        encoding = "utf-16" if is_wide else _detected(sample)
         file.seek(0)
-    for number, block in enumerate(blocks(io.TextIOWrapper(file, encoding))):
-        yield _plain(block if number else block.removeprefix("\ufeff"))
+    try:
+        for number, block in enumerate(blocks(io.TextIOWrapper(file, encoding))):
+            yield _plain(block if number else block.removeprefix("\ufeff"))
+    except UnicodeDecodeError:
+        raise ValueError(f"not all of it is {encoding}. Name its --encoding.") from None
 
 
 def read_rows(path: Path) -> pd.DataFrame:

@@ -123,8 +123,9 @@ def convert(column: pd.Series, kind: str, decimal: str, date_format: str | None)
 def _refuse_strays(strays: pd.Series, kind: str) -> None:
     if len(strays):
         row, more = strays.index[0], f" (and {len(strays) - 1} more)" * (len(strays) > 1)
+        form = " name its --date-format," * (kind == DATE)
         raise ValueError(
             f"Row {row}, column {strays.name!r}: {strays.iloc[0][:60]!r} is not a {kind}{more}. "
-            f"Correct it, or pass --skip-lines {row} if the row holds units or notes. To fit "
-            f"with this column as categories, pass --categorical {strays.name!r}."
+            f"Correct it,{form} or pass --skip-lines {row} if the row holds units or notes. To "
+            f"fit with this column as categories, pass --categorical {strays.name!r}."
         )

@@ -67,6 +67,10 @@ class Columns:
         """The outputs that come before the categories."""
         return len(self.means) + len(self.gappy)
 
+    @cached_property
+    def n_levels(self) -> int:
+        return sum(len(levels) for _, levels in self.levels)
+
     def apply(self, rows: Rows) -> Any:
         X = values.as_table(rows.X)
         if self.stays_sparse:
@@ -88,14 +92,15 @@ class Columns:
     def places(self) -> list[dict[str, int]]:
         """For each category, where its levels lie among the one-hot columns."""
         count = itertools.count()
-        return [{level: next(count) for level in levels} for _, levels in self.levels]
+        numbered = ({level: next(count) for level in levels} for _, levels in self.levels)
+        return [*map(values.with_spellings, numbered)]
 
     def _one_hot(self, X: Any) -> np.ndarray:
         found = []
         for (j, _), places in zip(self.levels, self.places, strict=True):
             codes, names = values.levels_at(X, j)
             found.append(np.array([places.get(name, -1) for name in names])[codes])
-        marks = np.zeros((X.shape[0], sum(map(len, self.places)) + 1), bool)
+        marks = np.zeros((X.shape[0], self.n_levels + 1), bool)
         marks[np.arange(len(marks)), found] = True
         return marks[:, :-1]  # the last took the unknown levels
 

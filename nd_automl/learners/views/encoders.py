@@ -4,6 +4,7 @@ A `source` is the key of another part, whose output this one reads.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -102,11 +103,15 @@ class Codes:
 
     levels: list[tuple[int, Lexicon]]
 
+    @cached_property
+    def places(self) -> dict[int, dict[str, int]]:
+        return {j: values.with_spellings(levels.places) for j, levels in self.levels}
+
     def apply(self, rows: Rows) -> np.ndarray:
         found = np.empty((len(rows), len(self.levels)), np.int32)
-        for i, (j, levels) in enumerate(self.levels):
+        for i, (j, places) in enumerate(self.places.items()):
             codes, names = values.levels_at(rows.X, j)
-            found[:, i] = levels.find(names)[codes]
+            found[:, i] = np.array([places.get(name, -1) for name in names])[codes]
         return found
 
 
