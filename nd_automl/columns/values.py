@@ -16,6 +16,7 @@ _NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal", "boolean", 
 DAY, DAY_ZERO = 86_400, 946_684_800  # in seconds; days count from 2000
 _ZERO = pd.Timestamp(DAY_ZERO, unit="s", tz="UTC")
 _USUAL_DATE = re.compile(r"(19|20)\d\d-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[-+]\d\d:\d\d)?)?")
+_PLAIN_CELLS = {str, int, float, bool, type(None)}
 _FEW_ROWS = 16  # so few are read cell by cell, as one call to pandas takes longer than they do
 
 
@@ -44,11 +45,11 @@ def _array_at(X: Any, position: int) -> Any:
 
 def _few_cells(X: Any, position: int) -> list[Any] | None:
     """A short column as Python's own values."""
-    if len(array := _array_at(X, position)) > _FEW_ROWS:
+    if (count := len(array := _array_at(X, position))) > _FEW_ROWS:
         return None
     if isinstance(array, np.ndarray):
         return array.tolist()
-    cells = (array[i] for i in range(len(array)))
+    cells = map(array.__getitem__, range(count))
     return [cell.item() if isinstance(cell, np.number) else cell for cell in cells]
 
 
@@ -169,11 +170,24 @@ def _level(cell: Any) -> str:
 
 def levels_at(X: Any, position: int) -> tuple[np.ndarray, list[str]]:
     """As `factorize`, but a text may have several codes."""
-    cells = _few_cells(X, position)
-    if cells is None or not all(isinstance(cell, str | int | float | None) for cell in cells):
+    if (names := _few_levels(X, position)) is None:
         return factorize(column_at(X, position))
-    codes = [-1 if cell is None or cell != cell else i for i, cell in enumerate(cells)]
-    return np.array(codes), [*map(_level, cells), GAP]
+    return np.arange(len(names)), names
+
+
+def places_at(X: Any, position: int, places: dict[str, int]) -> Any:
+    """The place of each row's level, or -1."""
+    if (names := _few_levels(X, position)) is not None:
+        return [places.get(name, -1) for name in names]
+    codes, names = factorize(column_at(X, position))
+    return np.array([places.get(name, -1) for name in names])[codes]
+
+
+def _few_levels(X: Any, position: int) -> list[str] | None:
+    cells = _few_cells(X, position)
+    if cells is None or not set(map(type, cells)) <= _PLAIN_CELLS:
+        return None
+    return [GAP if cell is None or cell != cell else _level(cell) for cell in cells]
 
 
 def with_spellings(places: dict[str, int]) -> dict[str, int]:

@@ -96,10 +96,8 @@ class Columns:
         return [*map(values.with_spellings, numbered)]
 
     def _one_hot(self, X: Any) -> np.ndarray:
-        found = []
-        for (j, _), places in zip(self.levels, self.places, strict=True):
-            codes, names = values.levels_at(X, j)
-            found.append(np.array([places.get(name, -1) for name in names])[codes])
+        pairs = zip(self.levels, self.places, strict=True)
+        found = np.array([values.places_at(X, j, places) for (j, _), places in pairs])
         marks = np.zeros((X.shape[0], self.n_levels + 1), bool)
         marks[np.arange(len(marks)), found] = True
         return marks[:, :-1]  # the last took the unknown levels

@@ -108,11 +108,8 @@ class Codes:
         return {j: values.with_spellings(levels.places) for j, levels in self.levels}
 
     def apply(self, rows: Rows) -> np.ndarray:
-        found = np.empty((len(rows), len(self.levels)), np.int32)
-        for i, (j, places) in enumerate(self.places.items()):
-            codes, names = values.levels_at(rows.X, j)
-            found[:, i] = np.array([places.get(name, -1) for name in names])[codes]
-        return found
+        found = [values.places_at(rows.X, j, places) for j, places in self.places.items()]
+        return np.ascontiguousarray(np.array(found, np.int32).T)
 
 
 @stored("profiles")
