@@ -163,7 +163,7 @@ def test_kernel_ridge_agrees_with_scikit_learn():
     kernel, target = Matern((3 * X.var(axis=0).sum()) ** 0.5, nu=1.5)(X), 8.0 * (1 - 2 * y)
     oracle = KernelRidge(alpha=0.01, kernel="precomputed").fit(kernel, target - target.mean())
     np.testing.assert_allclose(
-        node.apply(training.rows), oracle.predict(kernel) + target.mean(), atol=1e-4
+        node.apply(training.rows), oracle.predict(kernel) + target.mean(), atol=3e-4
     )
 
 

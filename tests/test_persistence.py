@@ -2,6 +2,7 @@ import io
 import json
 import shutil
 import zipfile
+from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
+from packaging.version import Version
 from sklearn import clone
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import RandomForestClassifier
@@ -255,6 +257,9 @@ def test_a_model_of_every_kind_of_column_loads_and_refits(learner, tmp_path):
 @pytest.mark.parametrize("name", ["ensemble", "ecoc", "own"])
 @pytest.mark.parametrize("folder", [STORED, LATEST], ids=lambda folder: folder.name)
 def test_the_other_stored_estimators_answer_as_they_did_and_save_again(folder, name, tmp_path):
+    written = read_recipe(folder / f"{name}.skops")["versions"]["scikit-learn"]
+    if name == "own" and Version(version("scikit-learn")).minor < Version(written).minor:
+        pytest.skip("scikit-learn cannot read what a later release of it fitted")
     X = pd.read_csv(STORED / "plants.csv")[["height", "width"]]
     save(load(folder / f"{name}.skops"), tmp_path / "model")
     model = load(tmp_path / "model")

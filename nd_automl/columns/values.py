@@ -179,7 +179,11 @@ def places_at(X: Any, position: int, places: dict[str, int]) -> Any:
     """The place of each row's level, or -1."""
     if (names := _few_levels(X, position)) is not None:
         return [places.get(name, -1) for name in names]
-    codes, names = factorize(column_at(X, position))
+    array = _array_at(X, position)
+    if isinstance(array, pd.Categorical) and len(array.categories) <= len(array):
+        codes, names = array.codes, [*map(_level, array.categories.tolist()), GAP]
+    else:
+        codes, names = factorize(column_at(X, position))
     return np.array([places.get(name, -1) for name in names])[codes]
 
 

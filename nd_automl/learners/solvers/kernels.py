@@ -25,7 +25,9 @@ PAIR_SLOPE = 3.0  # about what Platt scaling finds; a temperature corrects the r
 class _Kernel:
     """The RBF kernel or, with `root`, Matérn's 3/2, whose heavier tail suits least squares."""
 
-    def __init__(self, centres: Any, gamma: float, root: bool) -> None:
+    def __init__(self, centres: Any, gamma: float, root: bool, single: bool = False) -> None:
+        """`single` precision, from the distances on, takes a third of the time."""
+        self.dtype = np.float32 if single else np.float64
         self.centres, self.root, self.scale = centres, root, gamma if root else -gamma
         if not sparse.issparse(centres):  # one product then gives the scaled, squared distances
             terms = -2 * centres.T, np.einsum("ij,ij->i", centres, centres), np.ones(len(centres))
@@ -45,6 +47,7 @@ class _Kernel:
                 block = self.scale * euclidean_distances(part, self.centres, squared=True)
             else:
                 block = part @ self.factors
+            block = block.astype(self.dtype, copy=False)
             if self.root:
                 np.sqrt(np.abs(block, out=block), out=block)
                 decay = np.negative(block)
@@ -52,7 +55,7 @@ class _Kernel:
                 block *= np.exp(decay, out=decay)
             else:
                 np.exp(block, out=block)
-            yield block
+            yield block.astype(float, copy=False)
 
 
 @stored("kernel expansion")
@@ -65,10 +68,11 @@ class Expansion:
     root: bool
     coef: np.ndarray
     intercept: np.ndarray
+    single: bool = False
 
     @cached_property
     def _kernel(self) -> _Kernel:
-        return _Kernel(self.centres, self.gamma, self.root)
+        return _Kernel(self.centres, self.gamma, self.root, self.single)
 
     def scores(self, X: Any) -> np.ndarray:
         blocks = self._kernel.blocks(X)
@@ -85,10 +89,11 @@ class Pairwise:
     coef: np.ndarray  # libsvm's layout: a row for each opponent
     intercept: np.ndarray
     counts: np.ndarray
+    single: bool = False
 
     @cached_property
     def _kernel(self) -> _Kernel:
-        return _Kernel(self.centres, self.gamma, root=False)
+        return _Kernel(self.centres, self.gamma, False, self.single)
 
     @cached_property
     def layout(self) -> tuple[Any, ...]:
@@ -106,6 +111,11 @@ class Pairwise:
             odds[second, first] = 1 / odds[first, second]
             out.append(-np.log(odds.sum(axis=1)).T)
         return np.concatenate(out)
+
+
+def _bears_rounding(coef: np.ndarray) -> bool:
+    """Whether kernels in single precision move no score by more than about 0.0001."""
+    return bool(np.linalg.norm(coef, axis=0).max() * np.finfo(np.float32).epsneg < 1e-4)
 
 
 def absolute_gamma(problem: Problem, gamma: float) -> float:
@@ -138,9 +148,10 @@ def fit_svm(problem: Problem, C: float = 10.0, gamma: float = 1.0) -> Expansion 
     else:
         model.fit(X, problem.y, problem.weights)
     coef = model.dual_coef_.toarray() if sparse.issparse(model.dual_coef_) else model.dual_coef_
+    single = _bears_rounding(coef.T)
     if problem.n_classes == 2:
-        return Expansion(X[model.support_], gamma, False, coef[0], model.intercept_)
-    return Pairwise(X[model.support_], gamma, coef, model.intercept_, model.n_support_)
+        return Expansion(X[model.support_], gamma, False, coef[0], model.intercept_, single)
+    return Pairwise(X[model.support_], gamma, coef, model.intercept_, model.n_support_, single)
 
 
 def fit_kernel_ridge(problem: Problem, alpha: float = 0.01, gamma: float = 1.0) -> Expansion:
@@ -154,4 +165,4 @@ def fit_kernel_ridge(problem: Problem, alpha: float = 0.01, gamma: float = 1.0) 
     mean = np.average(targets, axis=0, weights=problem.w)
     factor = linalg.cho_factor(gram.T, overwrite_a=True, check_finite=False)
     coef = linalg.cho_solve(factor, targets - mean, check_finite=False)
-    return Expansion(X, gamma, True, as_scores(coef), as_scores(mean[None]))
+    return Expansion(X, gamma, True, as_scores(coef), as_scores(mean[None]), _bears_rounding(coef))
