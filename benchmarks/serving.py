@@ -41,6 +41,12 @@ def split(name: str, args) -> tuple:
     return X.iloc[train], y[train], X.iloc[test], y[test]
 
 
+def encoded(name: str, args) -> tuple:
+    X, y, new, truth = split(name, args)
+    encode = linear.encoder(X).fit(X).transform
+    return sparse.csr_matrix(encode(X)), y, sparse.csr_matrix(encode(new)), truth
+
+
 def log_loss(model, X, y) -> float:
     truth = (model.predict_proba(X) * (model.classes_ == y[:, None])).sum(axis=1)
     return round(float(-np.log(truth.clip(1e-15)).mean()), 5)
@@ -86,9 +92,7 @@ def many_classes(name: str, learner: str, args) -> dict:
         make = generated_numbers if learner == "boosting" else generated_words
         X, y, new, truth = make(int(name.split()[1]))
     else:
-        X, y, new, truth = split(name, args)
-        encode = linear.encoder(X).fit(X).transform
-        X, new = sparse.csr_matrix(encode(X)), sparse.csr_matrix(encode(new))
+        X, y, new, truth = encoded(name, args)
     if learner == "boosting":
         from lightgbm import LGBMClassifier
 
@@ -105,7 +109,26 @@ def many_classes(name: str, learner: str, args) -> dict:
     for key, model in ("ours", ours), ("flat", flat):
         found[f"{key}_accuracy"] = round(model.fit(X, y).score(new, truth), 4)
         found[f"{key}_ms"] = timing.batch_ms(model.predict, new)
+    if learner == "boosting":  # cut the flat model down to the fewest rounds that are as accurate
+        for rounds in range(5, 101, 5):
+            predict = partial(flat.predict, num_iteration=rounds)
+            if (accuracy := np.mean(predict(new) == truth)) >= found["ours_accuracy"]:
+                break
+        found |= {"rounds": rounds, "cut_accuracy": round(accuracy, 4)}
+        found["cut_ms"] = timing.batch_ms(predict, new)
     return {"classes": len(ours.classes_)} | found
+
+
+def solvers(name: str, args) -> dict:
+    """The compiled sparse solver beside liblinear, at the nodes of one tree."""
+    X, y, new, truth = encoded(name, args)
+    tree, found = NestedDichotomyClassifier("sparse_linear", "ward").fit(X, y).tree_, {}
+    for key, node in ("ours", "sparse_linear"), ("liblinear", LinearSVC()):
+        start, model = time.perf_counter(), NestedDichotomyClassifier(node, tree, random_state=0)
+        model.fit(X, y)
+        found[f"{key}_seconds"] = round(time.perf_counter() - start, 2)
+        found[f"{key}_accuracy"] = round(model.score(new, truth), 4)
+    return found
 
 
 def searched(name: str, limit: float | None, args) -> dict:
@@ -169,7 +192,9 @@ def streamed(rows: int) -> dict:
 def main() -> None:
     options = ledger.parser(__doc__)
     options.add_argument("--tables", type=Path, help="folder of tables")
-    options.add_argument("--parts", nargs="+", default=["row", "many", "search", "stream"])
+    options.add_argument(
+        "--parts", nargs="+", default=["row", "many", "solver", "search", "stream"]
+    )
     args = options.parse_args()
     book, cells = ledger.Ledger(args.results / "serving.jsonl"), []
     for name in "pendigits", "letter", "mfeat-factors", "generated":
@@ -178,6 +203,9 @@ def main() -> None:
         cells.append(("many", many_classes, {"name": name, "learner": "sparse_linear"}))
     for name in "generated 200", "generated 400":
         cells.append(("many", many_classes, {"name": name, "learner": "boosting"}))
+    cells += [
+        ("solver", solvers, {"name": name}) for name in ["banking", "clinc"] * bool(args.tables)
+    ]
     for name in args.datasets or datasets.DEVELOPMENT + TABLES * bool(args.tables):
         cells += [("search", searched, {"name": name, "limit": limit}) for limit in (None, 1.0)]
     with threadpool_limits(1):

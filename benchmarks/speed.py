@@ -84,6 +84,7 @@ def against_loops(name: str, learner: str, folder: Path | None) -> dict:
 
 def more_rows(learner: str, folder: Path | None) -> dict:
     trees, X, y = prepare("pendigits", folder, 30)
+    score_trees(trees[:1], learner, X, y)  # loads the compiled loops
     found = {}
     for times in (1, 10):
         call = partial(score_trees, trees, learner, np.tile(X, (times, 1)), np.tile(y, times))

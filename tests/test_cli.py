@@ -214,6 +214,7 @@ def test_importing_and_help_load_no_heavy_library():
         "taxonomy",
         "text_table",
         "hosts/with_sklearn",
+        "serve",
         "hosts/with_optuna",
     ],
 )

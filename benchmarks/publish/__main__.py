@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from benchmarks import datasets
-from benchmarks.publish import hierarchy, melnikov, search, tables
+from benchmarks.publish import hierarchy, melnikov, search, serving, tables
 from benchmarks.publish.common import DOCS, markdown, paper, results
 from nd_automl import NestedDichotomy
 from nd_automl.tree import drawing
@@ -60,7 +60,6 @@ def automl() -> dict[str, str]:
         "Mean accuracy": by_system["accuracy"].mean().map("{:.4f}".format),
         "Longest fit, s": by_system["fit_seconds"].max(),
         "Median size, MB": by_system["megabytes"].median(),
-        "Median ms for 1,000 rows": by_system["predict_ms_per_1000"].median(),
     }).loc[systems + short]  # fmt: skip
     shown = loss[systems].map("{:.4f}".format, na_action="ignore")
     shown = shown.mask(loss[systems].eq(loss[systems].min(axis=1), axis=0), "**" + shown + "**")
@@ -173,6 +172,7 @@ def main() -> None:
     made = automl() | melnikov.tables() | rajan() | methods() | speed() | large_and_whole()
     made |= tables.real() | tables.generated() | search.itself() | search.workers()
     made |= hierarchy.trust() | hierarchy.sets() | hierarchy.steering()
+    made |= serving.against_flaml() | serving.tables()
     for page in DOCS.glob("*.md"):
         marked = r"(?s)<!-- ([\w ]+) -->.*?<!-- end -->"
         filled = re.sub(

@@ -88,6 +88,7 @@ class Graph:
     def __init__(self) -> None:
         self.nodes: list[Any] = []
         self.constants: list[Any] = []
+        self.hints: list[Any] = []  # types that ONNX's own checker cannot infer
         self._numbers: Iterator[int] = itertools.count()
 
     def __getattr__(self, operator: str) -> Callable[..., Any]:
@@ -101,11 +102,17 @@ class Graph:
         outputs = [self.new(dtype or tensors[0].dtype) for _ in range(n_outputs)]
         reads, writes = ([own.name for own in side] for side in (tensors, outputs))
         domain = _DOMAINS.get(operator)
-        self.nodes.append(helper.make_node(operator, reads, writes, domain=domain, **attributes))
+        self.nodes.append(
+            helper.make_node(operator, reads, writes, writes[0], domain=domain, **attributes)
+        )
         return outputs[0] if n_outputs == 1 else outputs
 
     def new(self, dtype: Any) -> Tensor:
         return Tensor(self, f"nd/{next(self._numbers)}", np.dtype(dtype))
+
+    def hint(self, tensor: Tensor, rank: int) -> None:
+        kind = tensor_type(tensor.dtype)
+        self.hints.append(helper.make_tensor_value_info(tensor.name, kind, [None] * rank))
 
     def constant(self, value: Any) -> Tensor:
         array = np.asarray(value)

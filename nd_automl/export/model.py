@@ -47,7 +47,9 @@ def as_bytes(model: Any) -> bytes:
     given = [described(own.name, own.dtype, [own.width], own.meaning) for own in inputs.values()]
     domains = {node.domain for node in g.nodes}
     made = helper.make_model(
-        helper.make_graph(g.nodes, "nested dichotomy", given, outputs, g.constants),
+        helper.make_graph(
+            g.nodes, "nested dichotomy", given, outputs, g.constants, value_info=g.hints
+        ),
         opset_imports=[helper.make_opsetid(name, OPSETS[name]) for name in sorted(domains)],
         ir_version=8,
         producer_name="nd-automl",

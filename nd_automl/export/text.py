@@ -26,6 +26,7 @@ def tf_idf(column: Tensor, has_text: Tensor, encoder: Words) -> Tensor:
     grams = list(encoder.grams.terms.places)
     characters = sorted({*_special(), *"".join(words + grams)} - {chr(_OTHER)})
     cut = g.Tokenizer(column.reshape(-1), mark=0, mincharnum=1, pad_value=" ", separators=[""])
+    g.hint(cut, rank=2)
     codes = g.LabelEncoder(
         cut,
         keys_strings=characters,
