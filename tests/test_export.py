@@ -94,6 +94,12 @@ def test_texts_and_large_codes(name, agrees):
     )
 
 
+def test_ranks_of_topics_that_are_only_rounding(agrees):
+    notes = [f"{word} {word}s" for word in ["abc", "def", "ghi", "jkl", "mno", "pqr"] * 20]
+    learner = Learner.of("logistic", view="dense", scaling="quantile")
+    agrees(fitted(learner, notes, np.arange(120) % 3, column_kinds={0: "text"}), notes)
+
+
 def test_n_grams_of_words_that_the_vocabulary_had_no_room_for(agrees, monkeypatch):
     monkeypatch.setattr(words, "_MAX_TERMS", 25)
     notes = [f"a a a {'x' if i < 30 else 'yz'[i % 2]}{i}" for i in range(90)]

@@ -48,6 +48,9 @@ def tables() -> dict[str, str]:
             "Accuracy, ours / flat": pair(many["ours_accuracy"], many["flat_accuracy"], 3),
             "ms for 1,000 rows": pair(many["ours_ms"], many["flat_ms"], 1),
             "Times as fast": (many["flat_ms"] / many["ours_ms"]).map("{:.1f}".format),
+            "Against the flat model cut to our accuracy": (
+                (many["cut_ms"] / many["ours_ms"]).map("{:.1f}".format, na_action="ignore")
+            ),
         }).set_axis(many["learner"] + ", " + many["name"].str.split().str[0]),
         "solver": pd.DataFrame({
             "Seconds, ours / theirs": pair(solver["ours_seconds"], solver["liblinear_seconds"], 1),

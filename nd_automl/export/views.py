@@ -160,7 +160,8 @@ def _(part: encoders.Text, table: Table) -> Tensor:
 
 @of_part.register
 def _(part: encoders.Topics, table: Table) -> Tensor:
-    return arrays.product(table[part.source].take(part.columns), part.directions)
+    topics = arrays.product(table[part.source].take(part.columns), part.directions)
+    return table.graph.Round(topics / encoders.TOPIC_STEP) * encoders.TOPIC_STEP
 
 
 @of_part.register

@@ -19,6 +19,7 @@ from nd_automl.tags import stored
 
 _SVD_ROWS, _SVD_COLUMNS = 8000, 10_000
 THURSDAY = 3  # the weekday of 1 January 1970
+TOPIC_STEP = 2.0**-14  # or ranks would magnify the rounding in a topic that a text lacks
 _KNOTS = 7
 _SMOOTHING = 2.0  # rows' worth of the overall mean in each level's profile
 
@@ -193,7 +194,8 @@ class Topics:
         return cls(source, columns, np.ascontiguousarray(directions.T))
 
     def apply(self, rows: Rows) -> np.ndarray:
-        return rows[self.source][:, self.columns] @ self.directions
+        topics = rows[self.source][:, self.columns] @ self.directions
+        return np.round(topics / TOPIC_STEP) * TOPIC_STEP
 
 
 @stored("splines")
