@@ -94,10 +94,11 @@ def test_texts_and_large_codes(name, agrees):
     )
 
 
-def test_ranks_of_topics_that_are_only_rounding(agrees):
+def test_ranks_of_topics_and_waves_that_differ_only_by_rounding(agrees):
     notes = [f"{word} {word}s" for word in ["abc", "def", "ghi", "jkl", "mno", "pqr"] * 20]
     learner = Learner.of("logistic", view="dense", scaling="quantile")
-    agrees(fitted(learner, notes, np.arange(120) % 3, column_kinds={0: "text"}), notes)
+    X = pd.DataFrame({"note": notes, "day": pd.date_range("2024-01-01", periods=120)})
+    agrees(fitted(learner, X, np.arange(120) % 7, column_kinds={"note": "text"}), X)
 
 
 def test_n_grams_of_words_that_the_vocabulary_had_no_room_for(agrees, monkeypatch):

@@ -13,7 +13,7 @@ TIMES = {
 
 def against_flaml() -> dict[str, str]:
     runs = results("automl").query("seconds == 60").set_index(["system", "dataset"])[[*TIMES]]
-    ours, flaml = runs.loc["blend"], runs.loc["flaml"]
+    ours, flaml = runs.loc["blend"].align(runs.loc["flaml"])
     table = pd.DataFrame({
         "Ours, ms": ours.median(),
         "FLAML, ms": flaml.median(),

@@ -138,7 +138,7 @@ def _divmod(X: Tensor, divisor: int) -> tuple[Tensor, Tensor]:
 def _(part: encoders.Waves, table: Table) -> Tensor:
     g, angles = table.graph, table[part.source] * (2 * np.pi)
     # Older runtimes have no cosine of doubles.
-    return g.hstack([g.Sin(angles), g.Sin(angles + np.pi / 2)])
+    return _in_steps(g.hstack([g.Sin(angles), g.Sin(angles + np.pi / 2)]))
 
 
 @of_part.register
@@ -160,8 +160,11 @@ def _(part: encoders.Text, table: Table) -> Tensor:
 
 @of_part.register
 def _(part: encoders.Topics, table: Table) -> Tensor:
-    topics = arrays.product(table[part.source].take(part.columns), part.directions)
-    return table.graph.Round(topics / encoders.TOPIC_STEP) * encoders.TOPIC_STEP
+    return _in_steps(arrays.product(table[part.source].take(part.columns), part.directions))
+
+
+def _in_steps(X: Tensor) -> Tensor:
+    return X.graph.Round(X / encoders.STEP) * encoders.STEP
 
 
 @of_part.register

@@ -19,7 +19,7 @@ from nd_automl.tags import stored
 
 _SVD_ROWS, _SVD_COLUMNS = 8000, 10_000
 THURSDAY = 3  # the weekday of 1 January 1970
-TOPIC_STEP = 2.0**-14  # or ranks would magnify the rounding in a topic that a text lacks
+STEP = 2.0**-14
 _KNOTS = 7
 _SMOOTHING = 2.0  # rows' worth of the overall mean in each level's profile
 
@@ -94,7 +94,7 @@ class Waves:
 
     def apply(self, rows: Rows) -> np.ndarray:
         angles = 2 * np.pi * rows[self.source]
-        return np.hstack([np.sin(angles), np.cos(angles)])
+        return _in_steps(np.hstack([np.sin(angles), np.cos(angles)]))
 
 
 @stored("codes")
@@ -194,8 +194,7 @@ class Topics:
         return cls(source, columns, np.ascontiguousarray(directions.T))
 
     def apply(self, rows: Rows) -> np.ndarray:
-        topics = rows[self.source][:, self.columns] @ self.directions
-        return np.round(topics / TOPIC_STEP) * TOPIC_STEP
+        return _in_steps(rows[self.source][:, self.columns] @ self.directions)
 
 
 @stored("splines")
@@ -291,6 +290,11 @@ class Indicators:
             weights[:, i], places[:, i] = cells.weight * is_known, width + own
             width += len(cells.keys)
         return _with_entries(weights, places, width)
+
+
+def _in_steps(X: np.ndarray) -> np.ndarray:
+    """Values that differ only by rounding become equal, or ranks would tell them apart."""
+    return np.round(X / STEP) * STEP
 
 
 def _with_entries(entries: np.ndarray, places: np.ndarray, width: int) -> sparse.csr_matrix:
