@@ -9,10 +9,6 @@ from scipy import sparse
 from nd_automl.export.graph import Tensor
 
 
-def length(vector: Tensor) -> Tensor:
-    return vector.graph.Size(vector, dtype=np.int64)
-
-
 def ranges(firsts: Tensor, counts: Tensor) -> tuple[Tensor, Tensor]:
     """These ranges end to end, and for each entry the number of its range."""
     g = firsts.graph

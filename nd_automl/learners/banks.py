@@ -34,7 +34,7 @@ class Bank:
 
     def __init__(self, nodes: list[Any], groups: np.ndarray) -> None:
         """Nodes with the same number in `groups` are mostly asked about the same rows."""
-        self.nodes, self.groups = nodes, groups
+        self.nodes = nodes
 
     def margins(self, rows: Rows) -> np.ndarray:
         """Of shape (nodes, rows)."""

@@ -1,6 +1,6 @@
 """The rows that nodes are fitted on, and the work that those nodes share."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Protocol, Self, TypeVar
@@ -62,6 +62,12 @@ def take(X: Any, rows: Any) -> Any:
     if isinstance(X, pd.DataFrame | pd.Series):
         return X.iloc[rows]
     return [X[i] for i in np.arange(len(X))[rows]] if isinstance(X, list) else X[rows]
+
+
+def batches(X: Any, size: int) -> Iterable[Any]:
+    """X in runs of so many rows. One that is no longer is not copied."""
+    n = count_rows(X)
+    return (take(X, slice(i, i + size)) for i in range(0, n, size)) if n > size else [X]
 
 
 def ranges(firsts: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

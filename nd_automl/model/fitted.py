@@ -14,7 +14,7 @@ from nd_automl.learners.descent import LEAST_PROBA, UNLIKELY, Descent
 from nd_automl.learners.fitting import fit_node
 from nd_automl.learners.node_set import NodeSet
 from nd_automl.learners.specs import Blend, Learner, NodeSpec, Pool
-from nd_automl.learners.training import Part, Problem, Rows, Training, count_rows, take
+from nd_automl.learners.training import Part, Problem, Rows, Training, batches, count_rows
 from nd_automl.learners.views.choice import parts_behind, prepare_view
 from nd_automl.model.recipe import Assignment, fits_needed
 from nd_automl.model.workers import Workers
@@ -76,15 +76,13 @@ class FittedNodes:
         return next(probas) if len(self.trees) == 1 else reduce(np.add, probas) / len(self.trees)
 
     def _in_batches(self, X: Any, ask: Callable[[Rows], np.ndarray]) -> np.ndarray:
-        if (n := count_rows(X)) == 1:  # to limit the threads could take longer than the row does
+        if count_rows(X) == 1:  # to limit the threads could take longer than the row does
             return ask(Rows(X, self.parts))
         width = 1 if sparse.issparse(X) else math.prod(getattr(X, "shape", ())[1:])
         step = max(256, min(50_000, _BATCH_CELLS // max(len(self.nodes), width)))
         with clock.one_thread():
-            if n <= step:
-                return ask(Rows(X, self.parts))
-            batches = (take(X, slice(i, i + step)) for i in range(0, n, step))
-            return np.hstack([ask(Rows(batch, self.parts)) for batch in batches])
+            answers = [ask(Rows(batch, self.parts)) for batch in batches(X, step)]
+        return np.hstack(answers) if answers[1:] else answers[0]
 
 
 def unlikely_for(n_classes: int) -> float:

@@ -36,11 +36,11 @@ def pool(
         shares = fitted.weights[: len(learners)] / scale.clip(_LEAST_SCALE)
         least = min(NEGLIGIBLE * shares.sum(), shares.max())
         kept = [learner for learner, share in zip(learners, shares, strict=True) if share >= least]
-        if kept == learners and (
-            is_thinned or (kept := worthwhile(kept, fitted, price)) == learners
-        ):
+        if kept == learners and not is_thinned:
+            kept, is_thinned = worthwhile(learners, fitted, price), True
+        if kept == learners:
             return _as_pool(learners, fitted)
-        learners, is_thinned = kept, is_thinned or shares.min() >= least
+        learners = kept
 
 
 def _as_pool(learners: list[Learner], fitted: Fitted) -> Pool:

@@ -33,13 +33,12 @@ def read(blocks: Iterable[str], options: Options) -> Iterator[Cells]:
     """From blocks of whole lines, a piece for about each. All begin with the file's first row."""
     csv.field_size_limit(_LONGEST_CELL)
     lines, dialect, count, blocks = _Lines([], []), None, 0, iter(blocks)
+    skipped = set(options.skip_lines)
     block: str | None = next(blocks, "")
     while block is not None:
         texts = block.replace("\r\n", "\n").replace("\r", "\n").removesuffix("\n").split("\n")
-        numbers, skipped = (
-            range(count + 1, (count := count + len(texts)) + 1),
-            {*options.skip_lines},
-        )
+        numbers = range(count + 1, count + len(texts) + 1)
+        count += len(texts)
         lines.numbers.extend(numbers)
         lines.texts.extend(
             "\n" if number <= options.skip_rows or number in skipped else f"{text}\n"

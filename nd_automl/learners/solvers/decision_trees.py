@@ -1,5 +1,6 @@
 """Fitted decision trees as plain arrays, down which many rows go a level at a time."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
@@ -8,6 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from nd_automl.learners.margins import TINY, from_proba
+from nd_automl.learners.training import batches
 from nd_automl.tags import stored
 
 PATHS = 50_000  # followed at a time, so that they stay in the processor's cache
@@ -172,6 +174,5 @@ class Forest:
         return TreeSum(self.trees, self.shares.toarray()[:, 1] / len(self.trees.roots), self.floor)
 
 
-def _batches(X: Any, n_trees: int) -> list[Any]:
-    step = max(1, _DENSE_CELLS // n_trees)
-    return [X[i : i + step] for i in range(0, X.shape[0], step)] if X.shape[0] > step else [X]
+def _batches(X: Any, n_trees: int) -> Iterable[Any]:
+    return batches(X, max(1, _DENSE_CELLS // n_trees))

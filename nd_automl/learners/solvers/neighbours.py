@@ -12,7 +12,7 @@ from sklearn.neighbors import NearestNeighbors
 from nd_automl.learners import clock
 from nd_automl.learners.margins import from_proba
 from nd_automl.learners.solvers.sparse_linear import as_sparse
-from nd_automl.learners.training import Problem
+from nd_automl.learners.training import Problem, batches
 from nd_automl.tags import stored
 
 _BLOCK = 1_000_000  # cosines computed at a time
@@ -69,8 +69,7 @@ class CosineNeighbours:
         return 0.5 / self.count / (self.y.max() + 1)
 
     def scores(self, X: Any) -> np.ndarray:
-        X, step = _unit_rows(X), max(1, _BLOCK // len(self.y))
-        blocks = (X[i : i + step] for i in range(0, X.shape[0], step)) if X.shape[0] > step else [X]
+        blocks = batches(_unit_rows(X), max(1, _BLOCK // len(self.y)))
         return from_proba(np.concatenate([self._shares(own) for own in blocks]), self.floor)
 
     @cached_property
