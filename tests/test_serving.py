@@ -232,7 +232,7 @@ def test_a_run_resumes_under_another_limit(run, tmp_path):
 
 def test_each_trial_records_its_time_and_size(data):
     register_learner("slow", Slow)
-    study = optuna.create_study(direction="maximize")
+    study = optuna.create_study(direction="maximize", sampler=optuna.samplers.TPESampler(seed=0))
     for name in "lda", "extra_trees", "slow":
         study.enqueue_trial({"learner": name})
     study.optimize(NDObjective(*data, space=spaced("lda", "extra_trees", "slow"), cv=2), 3)
