@@ -38,6 +38,12 @@ def own_catalogue():
         yield
 
 
+@pytest.fixture(autouse=True)
+def seeded():
+    """An estimator with no `random_state` draws its seed from NumPy's."""
+    np.random.seed(0)
+
+
 @pytest.fixture
 def data():
     return blobs()

@@ -12,6 +12,7 @@ import pandas as pd
 import pytest
 from scipy import sparse
 from scipy.special import expit
+from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import GaussianNB
 
@@ -72,6 +73,17 @@ def test_probabilities_are_within_the_bound_never_zero_and_alike_in_any_batch(no
     for rows in [1500], [1501], [1599, 3, 3], range(1200, 1400):
         np.testing.assert_allclose(model.predict_proba(X[rows]), proba[rows], rtol=1e-8)
         assert model.predict(X[rows]).tolist() == proba[rows].argmax(axis=1).tolist()
+
+
+def test_classes_that_tie_are_decided_as_the_argmax_is():
+    y = np.repeat(np.arange(16), [49, *range(3, 18)])  # 1 / 49 * 49 is not 1
+    X = np.zeros((len(y), 1))
+    groups = [*map(str, range(16))]
+    while groups[1:]:
+        groups = [f"({a},{b})" for a, b in zip(groups[::2], groups[1::2], strict=True)]
+    model = NestedDichotomyClassifier(DummyClassifier(strategy="uniform"), groups[0]).fit(X, y)
+    assert (model.predict_proba(X) == 1 / 16).all()
+    assert (model.predict(X) == 0).all()
 
 
 def test_a_tree_of_few_classes_is_exact():

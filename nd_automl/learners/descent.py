@@ -124,10 +124,14 @@ class Descent:
         cells = (vertices.tree[ends.vertices] * n + ends.rows) * k + vertices.start[ends.vertices]
         ends = ends.only(order := np.argsort(cells))
         shares, sizes = ends.masses / vertices.total[ends.vertices], vertices.size[ends.vertices]
+        is_whole = (sizes == 1) & (self.totals[vertices.first_class[ends.vertices]] > 0)
         borders = np.searchsorted(cells[order], np.arange(len(self.shapes) + 1) * n * k)
         for places, (first, last) in zip(vertices.places, itertools.pairwise(borders), strict=True):
             proba = shares[first:last].repeat(sizes[first:last]).reshape(n, k).take(places, axis=1)
             proba *= self.totals
+            # Dividing and multiplying rounds, and would part classes that `likeliest` finds equal.
+            own = first + np.flatnonzero(is_whole[first:last])
+            proba[ends.rows[own], vertices.first_class[ends.vertices[own]]] = ends.masses[own]
             yield proba.T
 
     def _along_one_path(self, read: Reader, n: int) -> tuple[Visits, Visits]:
