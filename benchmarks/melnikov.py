@@ -39,8 +39,8 @@ _DEAR_SECONDS = 8  # after these, no further 200 random trees are begun
 
 
 def outer_folds(X: pd.DataFrame, y: np.ndarray, seed: int = 0) -> Evaluator:
-    dataset = Dataset.check(X, y, random_state=seed)
-    folds = make_folds(dataset.problem.y, None, 10, seed)
+    dataset = Dataset.check(X, y, groups=range(len(y)), random_state=seed)  # as in the paper
+    folds = make_folds(dataset.problem, 10, seed)
     return Evaluator(dataset.problem, folds, Scorer("accuracy", dataset.classes))
 
 

@@ -5,10 +5,10 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+from sklearn.model_selection import StratifiedKFold
 
 from benchmarks import datasets, ledger
 from nd_automl import AutoNDClassifier, ECOCClassifier, NestedDichotomyClassifier
-from nd_automl.learners.folds import make_folds
 from nd_automl.learners.training import subsample
 
 # The training rows of the original splits, which come first. The others take 5 shuffled folds.
@@ -30,9 +30,11 @@ def measure(name: str, method: str, percent: int, folder: Path | None) -> dict:
     X, y = X.select_dtypes("number").to_numpy(float), np.unique(labels, return_inverse=True)[1]
     rows, n = np.arange(len(y)), TRAIN_ROWS[name]
     start, scores = time.perf_counter(), []
-    for train, test in [(rows[:n], rows[n:])] if n else make_folds(y, None, 5, 0):
+    folds = StratifiedKFold(5, shuffle=True, random_state=0).split(X, y)
+    for train, test in [(rows[:n], rows[n:])] if n else folds:
         train = train[subsample(y[train], len(train) * percent // 100, 0)]
-        model = METHODS[method](random_state=0).fit(X[train], labels[train])
+        # The paper's folds part equal rows, so each row is a group of its own here too.
+        model = METHODS[method](random_state=0).fit(X[train], labels[train], groups=train)
         scores.append(100 * model.score(X[test], labels[test]))
     return {
         "accuracy": round(float(np.mean(scores)), 2),

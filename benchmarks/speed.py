@@ -17,8 +17,9 @@ from sklearn.preprocessing import scale
 from sklearn.tree import DecisionTreeClassifier
 from threadpoolctl import threadpool_limits
 
+import nd_automl
 from benchmarks import datasets, ledger
-from nd_automl import NestedDichotomy, score_trees
+from nd_automl import NestedDichotomy
 
 ORACLES = {
     "stump": DecisionTreeClassifier(max_depth=1),
@@ -64,6 +65,11 @@ def timed(function, *args, **options) -> tuple[float, object]:
     start = time.perf_counter()
     result = function(*args, **options)
     return time.perf_counter() - start, result
+
+
+def score_trees(trees: list, learner: object, X: np.ndarray, y: np.ndarray, **options) -> object:
+    """On scikit-learn's folds, which the loops use, though they part equal rows."""
+    return nd_automl.score_trees(trees, learner, X, y, groups=range(len(y)), **options)
 
 
 def against_loops(name: str, learner: str, folder: Path | None) -> dict:

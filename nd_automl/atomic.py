@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import stat
 import uuid
 from collections.abc import Iterator
 from pathlib import Path
@@ -13,19 +14,35 @@ PARTIAL = ".partial"
 @contextlib.contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """A draft, which takes the file's place only if the block ends well."""
-    draft = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}{PARTIAL}")
+    target = path.resolve()  # a link stays a link
+    draft = target.with_name(f".{target.name}.{uuid.uuid4().hex[:8]}{PARTIAL}")
     try:
+        old = target.stat() if target.exists() else None
+        draft.touch(0o600 if old else 0o666, exist_ok=False)
         with draft.open("wb") as file:
             yield file
             file.flush()
             os.fsync(file.fileno())
-        draft.replace(path)
+        if old:
+            _inherit(draft, old)
+        draft.replace(target)
     except OSError as error:
         if error.filename not in (None, str(draft)):  # it is about a file that the block read
             raise
         raise OSError(error.errno, error.strerror, str(path)) from None
     finally:
         draft.unlink(missing_ok=True)
+
+
+def _inherit(draft: Path, old: os.stat_result) -> None:
+    """Those who could read the old file, and no others, can read the new one."""
+    mode = stat.S_IMODE(old.st_mode)
+    if (own := draft.stat()).st_gid != old.st_gid or own.st_uid != old.st_uid:
+        try:
+            os.chown(draft, old.st_uid if os.geteuid() == 0 else -1, old.st_gid)
+        except PermissionError:
+            mode &= ~stat.S_IRWXG
+    draft.chmod(mode)
 
 
 def write_whole(path: Path, content: bytes) -> None:

@@ -62,7 +62,7 @@ def test_a_learner_that_cannot_be_stopped_is_first_timed_on_few_rows(unstoppable
 
 def test_the_refit_gets_its_time_and_the_rows_that_fit_in_it():
     own = sizer()
-    refit, recipe = Refit(own, [12_000], 0), Recipe.shared(TREE, PRICED)
+    refit, recipe = Refit(own, [12_000], 0, set()), Recipe.shared(TREE, PRICED)
     refit.keep_time([recipe], 0)
     assert own.budget.reserve == pytest.approx(1.1 * 3 + 0.02 * 60, abs=0.3)
     assert refit.sized(recipe, 12_000, 4) == recipe

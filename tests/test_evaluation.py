@@ -50,7 +50,11 @@ def test_weights_count_in_the_score(scoring, data):
 def test_a_distinct_node_is_fitted_once_and_the_cache_keeps_its_bound(data):
     dataset, rng = Dataset.check(*data, random_state=0), np.random.default_rng(0)
     trees = [sampling.uniform(Constraint(5), rng) for _ in range(60)]
-    setting = dataset.problem, make_folds(data[1], None, 3, 0), Scorer("accuracy", dataset.classes)
+    setting = (
+        dataset.problem,
+        make_folds(dataset.problem, 3, 0),
+        Scorer("accuracy", dataset.classes),
+    )
     roomy, tight = Evaluator(*setting), Evaluator(*setting, cache_bytes=10_000)
     np.testing.assert_array_equal(*(e.score_trees(trees, Learner("lda")) for e in (roomy, tight)))
     assert (

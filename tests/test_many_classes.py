@@ -159,6 +159,6 @@ def test_a_temperature_from_a_sample_of_rivals_is_the_one_from_all(noise):
 )
 def test_the_folds_stay_within_memory(rows, columns, classes, held):
     X = np.broadcast_to(0.0, (rows, columns))
-    folds = default_folds(Dataset.check(X, np.arange(rows) % classes).problem, 60)
+    folds = default_folds(Dataset.check(X, np.arange(rows) % classes).problem, 60, None)
     assert [len(test) for _, test in folds] == held
     assert all(sorted([*train, *test]) == [*range(rows)] for train, test in folds)

@@ -31,7 +31,7 @@ def test_the_findings_match_independent_counts():
     X, y = blobs(rows=900)
     model = NestedDichotomyClassifier("lda", "((0,1),(2,(3,4)))").fit(X[:600], y[:600])
     X, y = X[600:], y[600:]
-    found = findings.on_test_rows(model, X, y)
+    found = findings.of(model, findings.Tested.of(model, X, y))
     matrix = confusion_matrix(y, model.predict(X))
     assert found["confusion"] == [[a, b, n] for (a, b), n in np.ndenumerate(matrix) if n]
     coarse = np.mean((model.predict_proba(X)[:, :2].sum(axis=1) > 0.5) == (y < 2))

@@ -291,7 +291,9 @@ def test_a_taxonomy_on_the_command_line(files, wildlife, tmp_path):
     out = cli("predict", tmp_path / "run", tmp_path / "test.csv", "--proba").out
     table, is_plant = pd.read_csv(io.StringIO(out)), np.isin(wildlife[1][250:], ["moss", "fern"])
     accuracy = np.mean((table["predicted_kingdom"] == "plants") == is_plant)
-    assert found["levels"][0] == {"level": "kingdom", "groups": 2, "accuracy": accuracy}
+    assert {"level": "kingdom", "groups": 2, "accuracy": accuracy}.items() <= found["levels"][
+        0
+    ].items()
     np.testing.assert_allclose(table["in_kingdom:plants"], table["p_moss"] + table["p_fern"])
     assert "'=<b>birds" in set(table["predicted_kind"])
     page = nd.write_report(tmp_path / "run").read_text()
@@ -310,4 +312,4 @@ def test_an_order_on_the_command_line(files, wildlife, tmp_path):
     pairs = zip(guesses, wildlife[1][250:], strict=True)
     distance = np.mean([abs(order.index(a) - order.index(b)) for a, b in pairs])
     assert found["test"]["grade_distance"] == pytest.approx(distance)
-    assert f"{distance:.3f} grades" in cli("show", tmp_path / "run").out
+    assert f"mean distance {distance:.4f} (" in cli("show", tmp_path / "run").out

@@ -19,9 +19,10 @@ _VIEW_SHARE = 0.5
 
 
 class Refit:
-    def __init__(self, sizer: Sizer, rows: list[int], test_rows: int) -> None:
-        """`rows` holds the size of each fit to come, and `test_rows` are predicted in time too."""
-        self.rows, self.test_rows = rows, test_rows
+    def __init__(self, sizer: Sizer, rows: list[int], test_rows: int, in_space: set[str]) -> None:
+        """`rows` holds the size of each fit to come, and `test_rows` are predicted in time too.
+        `in_space` names the hyperparameters."""
+        self.rows, self.test_rows, self._in_space = rows, test_rows, in_space
         self.budget, self.costs, self.evaluator = sizer.budget, sizer.costs, sizer.evaluator
         self._timed = self.evaluator.cache.seconds if self.costs.learn else {}
 
@@ -78,7 +79,7 @@ class Refit:
                     rows = max(int(rows * 0.85), least)
                     cost = sum(self._fitting(fits[learner], rows, n_rows))
             seconds -= cost
-            made[learner] = _with_rows(learner, rows if rows < n_rows else None)
+            made[learner] = self._with_rows(learner, rows if rows < n_rows else math.inf)
 
         def swap(spec: Any) -> Any:
             if spec not in made:
@@ -127,7 +128,7 @@ class Refit:
         factor = _FAR_FACTOR if n_rows > 4 * costs.n_train else 1
         for learner, split in fits:
             whole = of if of and split else n_rows
-            guess = costs.seconds([(_with_rows(learner, n_rows), split)], whole)
+            guess = costs.seconds([(self._with_rows(learner, n_rows), split)], whole)
             if timed := self._timed.get((learner, split)):
                 guess *= timed[0] / costs.seconds([(learner, split)], costs.n_train)
             seconds.append(factor * (guess + costs.growing(learner)))
@@ -138,7 +139,11 @@ class Refit:
         timed = [self._timed[fit] for fit in fits if fit in self._timed]
         return 1.5 * sum(both - fit for fit, both in timed) * self.test_rows / self.costs.n_held
 
-
-def _with_rows(learner: Learner, rows: float | None) -> Learner:
-    bare = replace(learner, settings=tuple(s for s in learner.settings if s[0] != "max_rows"))
-    return bare if rows is None else bare.with_settings(max_rows=rows)
+    def _with_rows(self, learner: Learner, rows: float) -> Learner:
+        """The search's own cut is lifted, but not a cap that the space sets."""
+        settings = dict(learner.settings)
+        cap = settings.pop("max_rows", math.inf)
+        if self._in_space & {"max_rows", f"{learner.name}:max_rows"}:
+            rows = min(rows, cap)
+        bare = replace(learner, settings=tuple(settings.items()))
+        return bare if rows == math.inf else bare.with_settings(max_rows=rows)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from nd_automl.audit.time import Timeline
 from nd_automl.budget.time import UNTIMED_SECONDS
 from nd_automl.columns import kinds
 from nd_automl.learners.folds import Fold, make_folds
@@ -12,6 +13,7 @@ _FOLD_CELLS = 40_000_000  # rows times columns in all folds, each of which keeps
 _PROBA_PER_SECOND = 40_000  # validation rows times classes, which every trial calibrates and scores
 _MAX_PROBA = 2_500_000  # so that the cache holds those of 25 trials
 _FEWEST_HELD = 300
+_FORWARD = 3  # folds; a fourth would train on a fifth of the rows
 _SPARED, _SPARED_SHARE = 2500, 0.05  # rows that fix a coverage of 0.9 to about 0.006
 _FAR_MORE, _PUT_BACK = 1.2, 0.002
 
@@ -32,26 +34,30 @@ def spared_rows(problem: Problem, seconds: float) -> np.ndarray:
     the folds had is so much better that their answers would make its sets too large."""
     rows, none = np.flatnonzero(problem.w), np.zeros(0, int)
     is_ample = len(rows) >= max(_FAR_MORE * _search_size(problem, seconds), _SPARED / _SPARED_SHARE)
-    if problem.groups is not None or not is_ample or _SPARED * problem.n_classes > _MAX_PROBA:
+    if problem.has_clusters or not is_ample or _SPARED * problem.n_classes > _MAX_PROBA:
         return none
-    drawn = np.sort(np.random.default_rng(0).choice(rows, _SPARED, replace=False))
+    units = rows if problem.groups is None else problem.groups[rows]
+    size = _SPARED * len(distinct := np.unique(units)) // len(rows)
+    drawn = rows[np.isin(units, np.random.default_rng(0).choice(distinct, size, replace=False))]
     # No class may go whole. Putting many back would leave the sample easier than new rows are.
     is_safe = np.isin(problem.y[drawn], problem.y[np.setdiff1d(rows, drawn)])
     return drawn[is_safe] if is_safe.mean() >= 1 - _PUT_BACK else none
 
 
-def default_folds(problem: Problem, seconds: float) -> list[Fold]:
+def default_folds(problem: Problem, seconds: float, forward: Timeline | None) -> list[Fold]:
     """Fifths of the rows: only as many as give enough validation rows, and twice if all are few."""
     n, k = len(problem.y), problem.n_classes
-    folds = make_folds(problem.y, problem.groups, 5, problem.seed)
+    folds = forward.folds(problem, _FORWARD) if forward else make_folds(problem, 5, problem.seed)
     room = max(1, int(_FOLD_CELLS / n / max(problem.width, 1)))
     most = max(int(min(_PROBA_PER_SECOND * seconds, _MAX_PROBA) / k), _FEWEST_HELD)
     if folds and len(held := folds[0][1]) > most:
         held = np.sort(np.random.default_rng(problem.seed).choice(held, most, replace=False))
-        spare = np.setdiff1d(np.arange(n), held) if problem.groups is None else folds[0][0]
-        return [(spare, held)]
-    if n <= min(10 * seconds, 500) and seconds < UNTIMED_SECONDS:
-        folds += make_folds(problem.y, problem.groups, 5, problem.seed + 1)
+        if forward or problem.has_clusters:
+            return [(folds[0][0], held)]
+        units = np.arange(n) if problem.groups is None else problem.groups
+        return [(np.flatnonzero(~np.isin(units, units[held])), held)]
+    if n <= min(10 * seconds, 500) and seconds < UNTIMED_SECONDS and not forward:
+        folds += make_folds(problem, 5, problem.seed + 1)
         return folds[:room]
     # Each fold encodes its texts again, and their fits are dear.
     per_second = 50 if kinds.positions(problem.kinds, kinds.TEXT) else 100

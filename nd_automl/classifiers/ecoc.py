@@ -10,6 +10,7 @@ from nd_automl.classifiers.base import Classifier
 from nd_automl.learners.calibration import softplus
 from nd_automl.learners.catalogue import as_learner
 from nd_automl.model import fit_nodes, node_workers
+from nd_automl.model.workers import releasing
 from nd_automl.tree.splits import group_of
 
 
@@ -48,6 +49,7 @@ class ECOCClassifier(Classifier):
         self.n_jobs = n_jobs
         self.random_state = random_state
 
+    @releasing()
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         if self.decoding not in ("loss", "hamming"):
             raise ValueError(f"decoding must be 'loss' or 'hamming', got {self.decoding!r}.")

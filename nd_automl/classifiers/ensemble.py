@@ -7,6 +7,7 @@ import numpy as np
 from nd_automl.classifiers import structure as structures
 from nd_automl.classifiers.base import ProbabilisticClassifier
 from nd_automl.model import fit_nodes, node_workers
+from nd_automl.model.workers import releasing
 from nd_automl.tree import NestedDichotomy
 
 
@@ -55,6 +56,7 @@ class NestedDichotomyEnsemble(ProbabilisticClassifier):
         trees = list(dict.fromkeys(trial.user_attrs["tree"] for trial in done))[:n_estimators]
         return cls(estimator, trees, len(trees), **options)
 
+    @releasing()
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         dataset = self._check_training(X, y, sample_weight, groups)
         listed = isinstance(self.structure, list | tuple)

@@ -11,6 +11,7 @@ from nd_automl.evaluation.support import Support
 from nd_automl.learners import Blend, Training, clock
 from nd_automl.model import Recipe, fit_nodes, node_workers
 from nd_automl.model.clues import Clues
+from nd_automl.model.workers import releasing
 from nd_automl.tree import NestedDichotomy
 
 _RULES = ("probabilistic", "deterministic")
@@ -90,6 +91,7 @@ class NestedDichotomyClassifier(TreeClassifier):
         tree = NestedDichotomy.from_splits(recipe.tree, labels)
         return cls(estimator, tree, prior_power=recipe.prior_power, **options)
 
+    @releasing()
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Build the tree and fit its nodes. No inner split of the rows divides a group."""
         training = self._fit(X, y, sample_weight, groups)

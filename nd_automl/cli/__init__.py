@@ -14,12 +14,15 @@ def main(argv: Sequence[str] | None = None) -> int:
     args = parser().parse_args(argv)
     try:
         from nd_automl.cli.output import say
+        from nd_automl.model.dataset import AuditWarning
+        from nd_automl.search.stopping import sigterm_as_ctrl_c
 
         def show_warning(message: Any, *_: Any, **__: Any) -> None:
             say(f"Warning: {message}")
 
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), sigterm_as_ctrl_c():
             warnings.showwarning = show_warning
+            warnings.filterwarnings("ignore", category=AuditWarning)  # it is said in our options
             return importlib.import_module(f"nd_automl.cli.{args.command}").run(args) or 0
     except BrokenPipeError:  # as in `nd-automl predict ... | head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

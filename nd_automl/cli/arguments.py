@@ -21,7 +21,6 @@ def _reading(command: argparse.ArgumentParser, training: bool) -> None:
     add = command.add_argument_group("reading the data").add_argument
     if training:
         add("--target", metavar="COL", help="the column of classes (default: the last)")
-        add("--groups", metavar="COL", help="a column whose equal rows are never split apart")
         repeated: dict[str, Any] = {"metavar": "COL", "action": "append", "default": []}
         add("--drop", **repeated, help="leave a column out (repeatable)")
         add("--keep", **repeated, help="use a column that looks like an identifier (repeatable)")
@@ -35,6 +34,17 @@ def _reading(command: argparse.ArgumentParser, training: bool) -> None:
     add("--skip-lines", type=_line_numbers, default=[], metavar="N,N", help="pass over these lines")
     add("--sheet", help="the name of an Excel sheet")
     add("--date-format", metavar="FORMAT", help="for dates that are not ISO, such as %%d/%%m/%%Y")
+
+
+def _splitting(command: argparse.ArgumentParser) -> None:
+    section = command.add_argument_group("splitting the rows")
+    add = section.add_mutually_exclusive_group().add_argument
+    add("--groups", metavar="COL", help="a column whose equal rows are never split apart")
+    add("--independent", action="store_true", help="look for no copies and no identifiers")
+    add = section.add_mutually_exclusive_group().add_argument
+    add("--time-column", metavar="COL", help="validate and test forward along this column")
+    off: dict[str, Any] = {"dest": "time_column", "action": "store_false", "default": None}
+    add("--no-time-column", **off, help="split at random, whatever the dates")
 
 
 def parser() -> argparse.ArgumentParser:
@@ -113,6 +123,7 @@ def parser() -> argparse.ArgumentParser:
     for training in (fit, compare):
         training.add_argument("--seed", type=int, default=0, metavar="N", help="default: 0")
         training.add_argument("--jobs", type=int, metavar="N", help="processes; -1 for every core")
+        _splitting(training)
         _reading(training, training=True)
     _reading(predict, training=False)
     return top

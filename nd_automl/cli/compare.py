@@ -2,20 +2,21 @@
 
 from argparse import Namespace
 
-from nd_automl.cli import reading
+from nd_automl.cli import checking
 from nd_automl.cli.output import show
 from nd_automl.report import compare, plot_comparison
 
 
 def run(args: Namespace) -> None:
-    table = reading.training_table(args)
+    table = (checked := checking.read(args)).table
     result = compare(
         table.X,
         table.y,
         args.learner,
         cv=args.cv,
         groups=table.groups,
-        column_kinds=table.schema.column_kinds,
+        time_column=checked.time_column,
+        column_kinds=checked.column_kinds,
         n_random_trees=args.random_trees,
         n_jobs=args.jobs,
         verbose=True,

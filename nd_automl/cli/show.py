@@ -8,6 +8,7 @@ from typing import Any
 from nd_automl.cli.output import show
 from nd_automl.persistence import load, read_recipe
 from nd_automl.report import sentences
+from nd_automl.report.sentences import within
 from nd_automl.tree.drawing import printable
 
 _IN_JSON = (
@@ -25,7 +26,17 @@ _IN_JSON = (
     "notes",
 )
 # Format 1 has none of these.
-_IF_FOUND = ("sets", "levels", "constraint_cost", "disagreements", "predict_ms")
+_IF_FOUND = (
+    "baseline",
+    "time",
+    "audit",
+    "capped",
+    "sets",
+    "levels",
+    "constraint_cost",
+    "disagreements",
+    "predict_ms",
+)
 _OF_NODES = ("name", "support")
 _MOST_DISAGREEMENTS = 5
 
@@ -46,17 +57,27 @@ def present(
         show(json.dumps(shown | {"nodes": nodes, "run": str(path)}))
         return
     test, flat = found["test"], found["flat"]
-    scores = "accuracy {accuracy:.4f}  log-loss {log_loss:.4f}".format_map
+
+    def scores(own: dict[str, Any]) -> str:
+        return f"accuracy {within(own, 'accuracy')}  log-loss {within(own, 'log_loss')}"
+
     show(f"{model.describe(collapse)}\n")
-    show(f"{found['trials']} trials. On {test['rows']:,} test rows that the search never saw:")
+    intervals = ", with 95% intervals" * bool(test.get("accuracy_interval"))
+    rows = f"{test['rows']:,} test rows that the search never saw{intervals}"
+    show(f"{found['trials']} trials. On {rows}:")
     show(f"  nested dichotomy  {scores(test)}")
     show(f"  best flat model   {scores(flat)}  ({flat['learner']})")
+    if baseline := found.get("baseline"):
+        show(f"  class shares      {scores(baseline)}")
     if found["unseen"]:
         show(f"  {found['unseen']} of those rows have a label that training lacked.")
     _steering(found)
-    spared = f" but {found['spared']:,}, which calibrate its sets" if found.get("spared") else ""
-    rows = f"{'only' if found.get('partial') else 'all'} {found['rows']:,} rows"
-    show(f"The model in {path} is fitted on {rows} of the data{spared}.")
+    for line in sentences.verdicts(found):
+        show(line)
+    if names := found.get("audit", {}).get("giveaways"):
+        columns = ", ".join(printable(name, 60) for name in names[:8])
+        show(f"One column alone predicts the class: {columns}. Will you know it in time?")
+    show(f"The model in {path} is fitted {sentences.fitted(found)}.")
     if milliseconds := found.get("predict_ms"):
         show(f"It predicts one row in {milliseconds:.2f} ms.")
 
@@ -64,9 +85,12 @@ def present(
 def _steering(found: dict[str, Any]) -> None:
     for level in found.get("levels", []):
         name = printable(level["level"], 60)
-        show(f"  accuracy {level['accuracy']:.4f} among the {level['groups']} groups of {name}")
-    if (distance := found["test"].get("grade_distance")) is not None:
-        show(f"  mean distance {distance:.3f} grades")
+        among = f"among the {level['groups']} groups of {name}"
+        guess = f"; a guess gets {level['baseline']:.4f}"
+        show(f"  accuracy {within(level, 'accuracy')} {among}{guess}")
+    if "grade_distance" in (test := found["test"]):
+        guess = f"; a guess gets {found['baseline']['grade_distance']:.4f}"
+        show(f"  mean distance {within(test, 'grade_distance')} grades{guess}")
     if cost := found.get("constraint_cost"):
         show(sentences.cost(cost))
     if disagreements := found.get("disagreements"):

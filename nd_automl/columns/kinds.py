@@ -15,7 +15,8 @@ from nd_automl.columns.words import UNSPACED
 NUMBER, DATE, CATEGORY, TEXT, VECTOR = "number", "date", "category", "text", "vector"
 IDENTIFIER, EMPTY = "identifier", "empty"
 PRESENCE = "presence"  # an identifier that many rows lack, of which only that is used
-LEFT_OUT = (IDENTIFIER, EMPTY)
+GROUP = "group"  # an identifier whose rows stay together in every split
+LEFT_OUT = (IDENTIFIER, GROUP, EMPTY)
 KINDS = (NUMBER, DATE, CATEGORY, TEXT, VECTOR, PRESENCE, *LEFT_OUT)
 
 ISO_DATE = r"\d{4}[-/]\d\d[-/]\d\d(?:[T ]\d\d:\d\d.*)?"

@@ -46,7 +46,7 @@ def _batches(y: np.ndarray, groups: np.ndarray | None) -> np.ndarray:
 class Centroids:
     def __init__(self, problem: Problem) -> None:
         """`problem` is a sample, `in_view`."""
-        self.is_grouped = problem.groups is not None
+        self.is_grouped = problem.has_clusters
         self.present = np.flatnonzero(problem.totals).tolist()
         k, y = len(self.present), np.searchsorted(self.present, problem.y)
         problem = replace(problem, y=y, n_classes=k)

@@ -12,7 +12,7 @@ from sklearn.model_selection import check_cv
 
 from nd_automl.evaluation.footprint import Footprint, Meter
 from nd_automl.learners.fitting import fit_node
-from nd_automl.learners.folds import Fold, make_folds
+from nd_automl.learners.folds import Fold, kept_whole, make_folds
 from nd_automl.learners.nodes import count_leaves, to_left
 from nd_automl.learners.specs import Learner
 from nd_automl.learners.training import Problem, Rows, Training, take
@@ -44,23 +44,30 @@ def resolve_folds(cv: Any, dataset: Dataset, shuffle: bool = True) -> list[Fold]
     if isinstance(cv, numbers.Integral):
         if int(cv) < 2:
             raise ValueError(f"cv must be at least 2, got {cv}.")
-        folds = make_folds(problem.y, problem.groups, int(cv), problem.seed if shuffle else None)
+        folds = make_folds(problem, int(cv), problem.seed if shuffle else None)
     else:
+        groups = problem.groups if dataset.given_groups is None else dataset.given_groups
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "The least populated class")
-            given = check_cv(cv).split(problem.X, problem.y, problem.groups)
+            warnings.filterwarnings("ignore", "The groups parameter is ignored")
+            given = check_cv(cv).split(problem.X, problem.y, groups)
             rows = np.arange(len(problem.y))
             folds = [(rows[train], rows[test]) for train, test in given]
-        groups = problem.groups
-        if groups is not None and any(np.isin(groups[b], groups[a]).any() for a, b in folds):
+        if _divide(folds, dataset.given_groups):
             raise ValueError(
                 "cv puts rows of one group on both sides of a split. Use a group splitter, such "
                 "as StratifiedGroupKFold, or a number of folds."
             )
+        if problem.groups is not None and _divide(folds, problem.groups):
+            folds = kept_whole(folds, problem.groups)
     folds = [(a, b) for a, b in folds if problem.w[a].any() and problem.w[b].any()]
     if not folds:
         raise ValueError("There are too few rows or groups to cross-validate.")
     return folds
+
+
+def _divide(folds: list[Fold], groups: np.ndarray | None) -> bool:
+    return groups is not None and any(np.isin(groups[b], groups[a]).any() for a, b in folds)
 
 
 def warn_of_rare_classes(dataset: Dataset, n_folds: int) -> None:

@@ -7,9 +7,10 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.metrics import get_scorer
 
-from nd_automl.learners.training import Problem
+from nd_automl.learners.training import Problem, subsample
 
 _EPS = np.finfo(float).eps  # where scikit-learn clips
+_PROBED_ROWS = 300
 
 
 def true_proba(proba: np.ndarray, y: np.ndarray) -> np.ndarray:
@@ -93,6 +94,18 @@ class Scorer:
     @property
     def evens_classes(self) -> bool:
         return "balanced" in self.name or "macro" in self.name
+
+    def fingerprint(self, problem: Problem) -> str:
+        """What a callable makes of some made-up answers. Its name may be just `<lambda>`."""
+        if isinstance(self.scoring, str):
+            return ""
+        held, rng = problem.take(subsample(problem.y, _PROBED_ROWS, 0)), np.random.default_rng(0)
+        proba = rng.dirichlet(np.ones(problem.n_classes), len(held.y)).T
+        proba[held.y, np.arange(len(held.y))] += rng.random(len(held.y)) ** 3
+        try:
+            return f"{self(proba / proba.sum(axis=0), held):.7g}"
+        except Exception as error:  # the trials will show it
+            return type(error).__name__
 
     def __call__(self, proba: np.ndarray, held: Problem, tilt: np.ndarray | None = None) -> float:
         """The score of probabilities, shape (k, n), on held-out rows. Higher is better.

@@ -11,9 +11,11 @@ from nd_automl.evaluation.folds import resolve_folds, warn_of_rare_classes
 from nd_automl.evaluation.scoring import Scorer
 from nd_automl.learners.catalogue import as_learner
 from nd_automl.model import Dataset
+from nd_automl.model.workers import releasing
 from nd_automl.tree import NestedDichotomy
 
 
+@releasing()
 def score_trees(
     trees: Iterable[NestedDichotomy | str],
     estimator: Any,

@@ -58,19 +58,23 @@ def of_part(part: Any, table: Table) -> Tensor:
 def _(part: Columns, table: Table) -> Tensor:
     g, inputs = table.graph, table.inputs
     if part.stays_sparse:
-        return g.IsNaN(inputs[None], dtype=bool).where(0, inputs[None])
+        return g.IsNaN(inputs[None], dtype=bool).where(0, _in_units(inputs[None], part))
     numbers = [inputs[None]] if None in inputs else [inputs[j] for j in part.numeric]
     numbers += [(inputs[j] - DAY_ZERO) / DAY for j in part.dates]
     numbers += [inputs[j] for j, _ in part.vectors]
     blocks = []
     if numbers:
         gaps = g.IsNaN(X := g.hstack(numbers), dtype=bool)
-        blocks = [gaps.where(part.means, X), gaps.astype(float).take(part.gappy)]
+        blocks = [gaps.where(part.means, _in_units(X, part)), gaps.astype(float).take(part.gappy)]
     if part.levels:
         pairs = zip(part.levels, part.places, strict=True)
         found = g.hstack([table.places(j, places) for (j, _), places in pairs])
         blocks.append(_marked((found >= 0).astype(float), found, part.n_levels))
     return g.hstack(blocks) if blocks else table.zeros()
+
+
+def _in_units(X: Tensor, part: Columns) -> Tensor:
+    return (X if part.factors is None else X * part.factors).clip(-part.limit, part.limit)
 
 
 def _marked(weights: Tensor, places: Tensor, width: int) -> Tensor:

@@ -38,7 +38,7 @@ class Task:
         folds = [
             fold
             for repeat in range(repeats)
-            for fold in make_folds(problem.y, problem.groups, n_folds, problem.seed + repeat)
+            for fold in make_folds(problem, n_folds, problem.seed + repeat)
         ]
         return folds or [(np.arange(len(problem.y)),) * 2]
 

@@ -82,7 +82,7 @@ def _suits_vicinity(task: Task) -> bool:
     if learner.name not in {"stump", *_TREES, *_LINEAR} or learner.flat:
         return False
     # A row's neighbours would be of its own group, and so say nothing of new groups.
-    if problem.groups is not None:
+    if problem.has_clusters:
         return False
     # The made-up rows exist only in the dense view.
     if learner.estimator is None and view_name(Layout.of(task.training), learner) != "dense":

@@ -117,7 +117,7 @@ def fit_calibrated(fit: Callable[[Problem], Model], problem: Problem) -> Calibra
     """Fit a learner that gives no probabilities, and calibrate it on three inner folds."""
     model = fit(problem)
     rows, scores = [], []
-    for train, test in make_folds(problem.y, problem.groups, 3, problem.seed):
+    for train, test in make_folds(problem, 3, problem.seed):
         if (inner := problem.take(train)).totals.all():
             rows.append(test)
             scores.append(fit(inner).scores(take(problem.X, test)))

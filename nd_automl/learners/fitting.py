@@ -10,6 +10,7 @@ from functools import cache, partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.exceptions import ConvergenceWarning
 
 from nd_automl.learners import clock
@@ -25,6 +26,8 @@ from nd_automl.learners.views.choice import prepare_view, view_shape
 from nd_automl.learners.views.layouts import Layout
 from nd_automl.learners.views.scaling import seen
 from nd_automl.tree.splits import Split, members
+
+_NOT_THE_SOLVERS = ("scaling", "view", "max_rows")
 
 
 def fit_node(training: Training, learner: Learner, split: Split | None) -> Part:
@@ -45,9 +48,9 @@ def _fit(training: Training, learner: Learner, split: Split | None) -> Node:
         return Node(fit_foreign(learner.estimator, _posed(whole, split), whole, learner.raw), None)
 
     kind, view = kind_of(learner.name), prepare_view(training, learner)
-    settings = {name: value for name, value in learner.settings if name not in ("scaling", "view")}
+    settings = {name: value for name, value in learner.settings if name not in _NOT_THE_SOLVERS}
     share = settings.pop("features", 1.0)
-    max_rows = min(settings.pop("max_rows", math.inf), kind.most_rows)
+    max_rows = row_cap(learner)
     calibrated = kind.probabilistic or learner.raw
     is_whole = share == 1 and (max_rows >= len(whole.y) or max_rows >= _rows_at(training, split))
     if (
@@ -64,10 +67,7 @@ def _fit(training: Training, learner: Learner, split: Split | None) -> Node:
 
     problem, columns = _posed(seen(training, view), split), None
     if max_rows < len(problem.y):
-        spared = (
-            min(10 * problem.n_classes, int(max_rows) // 2) if max_rows == kind.most_rows else 0
-        )
-        problem = problem.take(subsample(problem.y, int(max_rows) - spared, problem.seed))
+        problem = problem.take(_at_most(problem, int(max_rows)))
     if share < 1:
         width = view_shape(Layout.of(training), "dense")[0]  # before any narrowing
         columns = (
@@ -86,6 +86,20 @@ def _fit(training: Training, learner: Learner, split: Split | None) -> Node:
     with _quietly():
         model = fit(problem) if calibrated else fit_calibrated(fit, problem)
     return Node(model, view, columns)
+
+
+def row_cap(learner: Learner) -> float:
+    if learner.estimator is not None:
+        return math.inf
+    return min(dict(learner.settings).get("max_rows", math.inf), kind_of(learner.name).most_rows)
+
+
+def _at_most(problem: Problem, size: int) -> np.ndarray:
+    """A sample spares the small classes, and so is too large. Each class keeps a row."""
+    rows = subsample(problem.y, size, problem.seed)
+    y = pd.Series(problem.y[rows])
+    depth = y.groupby(y).cumcount() / np.bincount(y)[y]
+    return np.sort(rows[np.argsort(depth, kind="stable")[: max(size, y.nunique())]])
 
 
 def _rows_at(training: Training, split: Split | None) -> int:

@@ -102,6 +102,12 @@ class Problem:
     n_classes: int
     seed: int
     kinds: tuple[str, ...] | None = None  # of the user's columns; None if all are numbers
+    only_copies: bool = False  # whether each group is just one row and its copies
+
+    @property
+    def has_clusters(self) -> bool:
+        """Whether a group may hold rows that differ, as a patient's do."""
+        return self.groups is not None and not self.only_copies
 
     @cached_property
     def w(self) -> np.ndarray:
@@ -111,6 +117,11 @@ class Problem:
     def totals(self) -> np.ndarray:
         """The weight of each class."""
         return np.bincount(self.y, self.w, self.n_classes)
+
+    @property
+    def counts(self) -> np.ndarray:
+        """The classes' weights, as counts of rows: tiny units take no evidence away."""
+        return self.totals / min(1.0, self.w[self.w > 0].mean())
 
     @cached_property
     def width(self) -> float:

@@ -3,19 +3,27 @@
 import numbers
 import warnings
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
 from sklearn.utils import check_array, check_consistent_length, check_random_state, column_or_1d
 
-from nd_automl.columns import kinds
-from nd_automl.columns.kinds import MAX_CLASSES
+from nd_automl.columns import kinds, values
+from nd_automl.columns.kinds import GROUP, MAX_CLASSES
 from nd_automl.hierarchy import Hierarchy
 from nd_automl.learners.training import Problem, take
+from nd_automl.model.copies import find_copies
 
 _WIDE = 1000  # columns
+
+
+class AuditWarning(UserWarning):
+    """A check has changed how rows are split, or has found a column that is too good."""
 
 
 class Labelled(NamedTuple):
@@ -41,6 +49,8 @@ class Dataset:
     classes: np.ndarray
     hierarchy: Hierarchy
     told_kinds: Mapping[Any, str] = field(default_factory=dict)  # the user's `column_kinds`
+    given_groups: np.ndarray | None = None  # the problem has those that the rows show too
+    copies: np.ndarray | None = None  # a number for each row, which its copies share
 
     @classmethod
     def check(
@@ -67,22 +77,52 @@ class Dataset:
         if np.count_nonzero(problem.totals) < 2:
             raise ValueError("Only one class has rows with weight; at least two classes must.")
         hierarchy = Hierarchy.check(classes.tolist(), taxonomy, order)
-        return cls(problem, classes, hierarchy, column_kinds or {})
+        return cls(problem, classes, hierarchy, column_kinds or {}, groups).regrouped()
+
+    @property
+    def is_said_independent(self) -> bool:
+        """Groups of one row each say so."""
+        groups = self.given_groups
+        return groups is not None and groups.max() + 1 == len(groups)
+
+    def as_given(self) -> Self:
+        """With no groups but the user's."""
+        groups = None if self.is_said_independent else self.given_groups
+        problem = replace(self.problem, groups=groups, only_copies=False)
+        return replace(self, problem=problem, copies=None)
+
+    def regrouped(self) -> Self:
+        """With the given groups, those of the `group` columns and the copies, all kept whole."""
+        problem = self.problem
+        if self.is_said_independent:
+            return self.as_given()
+        columns = [values.column_at(problem.X, j) for j in kinds.positions(problem.kinds, GROUP)]
+        wanted = [self.given_groups, *(pd.factorize(column)[0] for column in columns)]
+        wanted = [own for own in wanted if own is not None]
+        groups = joined([*wanted, copies]) if (copies := find_copies(problem)) is not None else None
+        if groups is None or (wanted and _largest(groups) > max(_largest(joined(wanted)), 0.5)):
+            groups = joined(wanted)  # a few copies must not chain large groups into one
+        problem = replace(problem, groups=groups, only_copies=not wanted)
+        return replace(self, problem=problem, copies=copies)
+
+    def take(self, rows: np.ndarray) -> Self:
+        picked = {name: take(getattr(self, name), rows) for name in ("given_groups", "copies")}
+        return replace(self, problem=self.problem.take(rows), **picked)
 
     @property
     def labels(self) -> list[Any]:
         return self.classes.tolist()
 
+    @cached_property
+    def names(self) -> list[Any]:
+        """Of the columns; in an array, their positions."""
+        X = values.as_table(self.problem.X)
+        return X.columns.tolist() if isinstance(X, pd.DataFrame) else list(range(X.shape[1]))
+
     @property
     def kinds(self) -> dict[Any, str]:
-        """Each column's kind by its name or, in an array, its position. A matrix has none."""
-        own = self.problem.kinds or ()
-        names = (
-            self.problem.X.columns.tolist()
-            if isinstance(self.problem.X, pd.DataFrame)
-            else range(len(own))
-        )
-        return dict(zip(names, own, strict=True))
+        """Each column's kind, by its name. A matrix of numbers has none."""
+        return dict(zip(self.names, self.problem.kinds or (), strict=False))
 
     @property
     def named_kinds(self) -> dict[Any, str]:
@@ -92,6 +132,21 @@ class Dataset:
             for name, kind in self.kinds.items()
             if kind != kinds.NUMBER or name in self.told_kinds
         }
+
+
+def joined(groupings: list[Any]) -> Any:
+    """The smallest groups that keep each of these whole. A row of group -1 is in none."""
+    if not groupings or (len(groupings) == 1 and groupings[0].min() >= 0):
+        return groupings[0] if groupings else None
+    n = len(groupings[0])
+    ends = np.concatenate([own + (1 + i) * n for i, own in enumerate(groupings)])
+    rows, has = np.tile(np.arange(n), len(groupings)), np.concatenate(groupings) >= 0
+    links = sparse.coo_array((has[has], (rows[has], ends[has])), (n + len(ends),) * 2)
+    return pd.factorize(connected_components(links, directed=False)[1][:n])[0]
+
+
+def _largest(groups: np.ndarray) -> float:
+    return np.bincount(groups).max() / len(groups)
 
 
 def warn_of_left_out(dataset: Dataset) -> None:
@@ -120,6 +175,8 @@ def as_seed(random_state: Any) -> int:
 
 def check_features(X: Any) -> Any:
     """X in a form whose rows can be picked. Frames and lists of documents stay as they are."""
+    if hasattr(X, "to_pandas"):  # polars or Arrow, whose dates would become bare integers
+        X = X.to_pandas()
     if isinstance(X, pd.DataFrame):
         if 0 in X.shape:
             raise ValueError(f"X needs at least one row and one column, got shape {X.shape}.")

@@ -11,7 +11,7 @@ from scipy import sparse
 
 from nd_automl.learners import clock, nodes
 from nd_automl.learners.descent import LEAST_PROBA, UNLIKELY, Descent
-from nd_automl.learners.fitting import fit_node
+from nd_automl.learners.fitting import fit_node, row_cap
 from nd_automl.learners.node_set import NodeSet
 from nd_automl.learners.specs import Blend, Learner, NodeSpec, Pool
 from nd_automl.learners.training import Part, Problem, Rows, Training, batches, count_rows
@@ -20,6 +20,7 @@ from nd_automl.model.recipe import Assignment, fits_needed
 from nd_automl.model.workers import Workers
 from nd_automl.tags import stored
 from nd_automl.tree import Split, Tree
+from nd_automl.tree.splits import members
 
 _BATCH_CELLS = 3_000_000  # rows times nodes, or times columns, predicted at a time
 _FEW_CLASSES = 12  # their tree is evaluated exactly, as skipping would save little
@@ -87,6 +88,18 @@ class FittedNodes:
 
 def unlikely_for(n_classes: int) -> float:
     return UNLIKELY if n_classes > _FEW_CLASSES else 0.0
+
+
+def capped_rows(assignment: Assignment, class_rows: np.ndarray) -> dict[str, int | None]:
+    """For each family, the most rows that one of its fits took; or None if none left any out."""
+    found: dict[str, list[tuple[int, int]]] = {}
+    for learner, split in fits_needed(assignment):
+        there = int(class_rows[members(sum(split))].sum() if split else class_rows.sum())
+        found.setdefault(learner.family, []).append((int(min(row_cap(learner), there)), there))
+    return {
+        family: max(own)[0] if any(took < there for took, there in own) else None
+        for family, own in found.items()
+    }
 
 
 def _fit(training: Training, task: tuple[Learner, Split | None]) -> tuple[Part, dict[str, Part]]:

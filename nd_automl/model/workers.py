@@ -4,38 +4,38 @@ joblib's settings say where and on how many. Its own loop waits for a whole list
 tasks go to an executor.
 """
 
+import contextlib
 import functools
 import math
 import pickle
 import shutil
-import signal
-import tempfile
 import time
 import uuid
 import weakref
-from collections.abc import Callable, Sequence
-from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
 import cloudpickle
 import joblib
-from joblib.externals import loky
 from joblib.parallel import get_active_backend
 from sklearn import config_context, get_config
 
 from nd_automl.learners import catalogue, clock
+from nd_automl.model import processes
 
 Function = Callable[[Any, Any], Any]
 
 _BATCHES_PER_WORKER = 4
 _CALL_SECONDS, _TASK_SECONDS = 0.002, 0.0002  # about twice what the pipes take
 _DASK_CALL_SECONDS = 0.02
-_IDLE_SECONDS = 300  # after which a worker process ends, as joblib's do
 _RECOUNT_SECONDS = 2  # a cluster's size can change, and asking for it takes a round trip
 _KEPT = 2  # datasets that one worker process holds at a time
 
 _resident: dict[str, Any] = {}  # in a worker: what each coordinator has sent, by token
+_shipped: ContextVar[set["Workers"]] = ContextVar("shipped")
 
 
 class Workers:
@@ -83,15 +83,10 @@ class Workers:
         call = function, tasks, time.time() + clock.remaining(), get_config()
         if (client := _dask_client()) is not None:
             executor = client.get_executor(pure=False)
-            return executor.submit(_run_remote, self._ship(), cloudpickle.dumps(call))
+            return executor.submit(_run_on_dask, self._ship(), cloudpickle.dumps(call))
         if getattr(get_active_backend()[0], "uses_threads", False):
             return _threads(self.count).submit(_run_until, self.state, *call)
-        parcel = self._ship(), cloudpickle.dumps(call)
-        try:
-            return _processes(self.count).submit(_run_remote, *parcel)
-        except BrokenExecutor:  # a worker has died, and has failed the tasks of its time
-            _processes.cache_clear()
-            return _processes(self.count).submit(_run_remote, *parcel)
+        return processes.submit(self.count, _run_here, self._ship(), cloudpickle.dumps(call))
 
     def map(self, function: Function, tasks: Sequence[Any]) -> list[Any]:
         """Results in the tasks' order."""
@@ -107,8 +102,14 @@ class Workers:
     def abort(self) -> None:
         """End the tasks of this machine's worker processes."""
         if self._token and _dask_client() is None:
-            _processes(self.count).shutdown(kill_workers=True)
-            _processes.cache_clear()
+            processes.kill()
+
+    def release(self) -> None:
+        """Take the data back from the workers. A later task would send it again."""
+        if self._token:
+            self._token = ""
+            self._finalizer.detach()
+            self._withdraw(True)
 
     def _jobs(self) -> int | None:
         if self.n_jobs is not None or _dask_client() is None:
@@ -125,24 +126,27 @@ class Workers:
             from nd_automl.model.dask_parcel import deliver
 
             token = f"nd-automl-{uuid.uuid4().hex}"
-            weakref.finalize(self, deliver(client, token, parcel))
+            self._withdraw = deliver(client, token, parcel)
         else:
-            folder = tempfile.mkdtemp(prefix="nd-automl-")
-            weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
+            folder = processes.new_folder()
+            self._withdraw = lambda _: shutil.rmtree(folder, ignore_errors=True)
             Path(token := f"{folder}/data").write_bytes(parcel)
-        self._token = token
+        self._token, self._finalizer = token, weakref.finalize(self, self._withdraw, False)
+        _shipped.get(set()).add(self)
         return token
 
 
-@functools.lru_cache(1)
-def _processes(count: int) -> Any:
-    # Ctrl-C reaches the workers too, but what follows it is the coordinator's choice.
-    return loky.ProcessPoolExecutor(
-        count,
-        timeout=_IDLE_SECONDS,
-        initializer=signal.signal,
-        initargs=(signal.SIGINT, signal.SIG_IGN),
-    )
+@contextlib.contextmanager
+def releasing() -> Iterator[None]:
+    """Data that is sent to workers within this block is taken back when it ends."""
+    shipped: set[Workers] = set()
+    token = _shipped.set(shipped)
+    try:
+        yield
+    finally:
+        _shipped.reset(token)
+        for workers in shipped:
+            workers.release()
 
 
 @functools.lru_cache(1)
@@ -176,17 +180,21 @@ def _run_until(
         return _run(function, state, tasks)
 
 
-def _run_remote(token: str, call: bytes) -> list[Any]:
-    if (state := _resident.get(token)) is None:
-        if token.startswith("nd-automl-"):
-            from nd_automl.model.dask_parcel import collect
+def _unpack(parcel: bytes) -> Any:
+    build_state, learners = pickle.loads(parcel)
+    catalogue.CATALOGUE.update(learners)
+    return build_state()
 
-            parcel = collect(token)
-        else:
-            parcel = Path(token).read_bytes()
-        build_state, learners = pickle.loads(parcel)
-        catalogue.CATALOGUE.update(learners)
+
+def _run_here(token: str, call: bytes) -> list[Any]:
+    if token not in _resident:
         for old in list(_resident)[: 1 - _KEPT]:
-            _resident.pop(old, None)
-        state = _resident[token] = build_state()
-    return _run_until(state, *pickle.loads(call))
+            del _resident[old]
+        _resident[token] = _unpack(Path(token).read_bytes())
+    return _run_until(_resident[token], *pickle.loads(call))
+
+
+def _run_on_dask(token: str, call: bytes) -> list[Any]:
+    from nd_automl.model.dask_parcel import state_of
+
+    return _run_until(state_of(token, _unpack), *pickle.loads(call))

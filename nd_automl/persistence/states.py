@@ -14,7 +14,14 @@ KINDS = {
     "ensemble": NestedDichotomyEnsemble,
     "ecoc": ECOCClassifier,
 }
-_SEARCH_RESULTS = ("best_score_", "interrupted_", "constraint_cost_", "spared_rows_", "predict_ms_")
+_SEARCH_RESULTS = (
+    "best_score_",
+    "interrupted_",
+    "constraint_cost_",
+    "spared_rows_",
+    "predict_ms_",
+    "audit_",
+)
 
 
 def classifier_in(model: Any) -> Any:
@@ -54,6 +61,7 @@ def restored(state: dict[str, Any]) -> Any:
         return state["head"]
     model: Any = KINDS[kind]()
     if isinstance(model, AutoNDClassifier):
+        state.setdefault("audit_", None)  # format 1 had no checks
         model._adopt(restored(state.pop("best")))
     vars(model).update(state)
     if hasattr(model, "hierarchy_"):

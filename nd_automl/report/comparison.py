@@ -11,9 +11,10 @@ from sklearn.multiclass import OneVsOneClassifier, OneVsRestClassifier
 from sklearn.pipeline import Pipeline, make_pipeline
 from tqdm import tqdm
 
+from nd_automl.audit.examine import examine
 from nd_automl.classifiers import ECOCClassifier, NestedDichotomyClassifier, NestedDichotomyEnsemble
 from nd_automl.evaluation import Evaluator, exceedance
-from nd_automl.evaluation.folds import resolve_folds, warn_of_rare_classes
+from nd_automl.evaluation.folds import warn_of_rare_classes
 from nd_automl.evaluation.scoring import Scorer
 from nd_automl.heuristics import HEURISTICS, TreeSearch
 from nd_automl.learners import Learner, Rows, Training
@@ -22,7 +23,8 @@ from nd_automl.learners.training import Problem
 from nd_automl.learners.views.choice import prepare_view
 from nd_automl.model import Dataset
 from nd_automl.model.dataset import warn_of_left_out
-from nd_automl.report.findings import test_scores
+from nd_automl.model.workers import releasing
+from nd_automl.report.scores import Outcomes, codes_of
 from nd_automl.tree import sampling
 
 
@@ -62,16 +64,19 @@ def _methods(estimator: Any, search_seconds: float | None, **options: Any) -> di
 
 def _measure(model: Any, train: Problem, test: Problem) -> dict[str, float]:
     start = time.perf_counter()
-    model.fit(train.X, train.y, **({} if isinstance(model, Pipeline) else {"groups": train.groups}))
+    has_groups = train.has_clusters and not isinstance(model, Pipeline)
+    model.fit(train.X, train.y, **({"groups": train.groups} if has_groups else {}))
     found = {"fit_seconds": time.perf_counter() - start, "log_loss": np.nan}
     if hasattr(model, "predict_proba"):
-        found |= test_scores(model.predict_proba(test.X).T, model.classes_.tolist(), test.y)
+        own = Outcomes.of(model.predict_proba(test.X).T, codes_of(model.classes_.tolist(), test.y))
+        found |= {"accuracy": own.is_right.mean(), "log_loss": own.log_loss.mean()}
     else:
         found["accuracy"] = model.score(test.X, test.y)
     count = len(model[-1].estimators_) if isinstance(model, Pipeline) else len(model.classes_) - 1
     return found | {"classifiers": getattr(model, "n_classifiers_", count)}
 
 
+@releasing()
 def compare(
     X: Any,
     y: Any,
@@ -79,6 +84,7 @@ def compare(
     *,
     cv: Any = 5,
     groups: Any = None,
+    time_column: Any = None,
     column_kinds: Any = None,
     n_random_trees: int = 200,
     search_seconds: float | None = 10.0,
@@ -96,7 +102,9 @@ def compare(
         X, y, groups=groups, random_state=random_state, column_kinds=column_kinds
     )
     warn_of_left_out(dataset)
-    problem, folds = dataset.problem, resolve_folds(cv, dataset)
+    (audit := examine(dataset, time_column, cv)).warn()
+    dataset, folds = audit.dataset, audit.folds(cv)
+    problem = dataset.problem
     warn_of_rare_classes(dataset, len(folds))
     methods = _methods(
         estimator,

@@ -1,18 +1,20 @@
 """What a report shows about a model, measured on test rows and kept as plain JSON values."""
 
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
+from nd_automl.audit.noise import Mean
 from nd_automl.columns import kinds
-from nd_automl.evaluation.scoring import row_log_loss
 from nd_automl.hierarchy import Hierarchy
 from nd_automl.hierarchy.disagreement import disagreements
-from nd_automl.learners.training import Problem
+from nd_automl.learners.training import Problem, take
 from nd_automl.model import inference
 from nd_automl.model.clues import Clues
 from nd_automl.model.dataset import check_features
+from nd_automl.report.scores import Outcomes, accuracy, codes_of
 from nd_automl.tree import Tree
 from nd_automl.tree.splits import children, in_reading_order, leaf_order, members, walk
 
@@ -20,56 +22,88 @@ _CONFIDENCES = (0.8, 0.9, 0.95, 0.99)
 _MAX_CUTS = 40
 
 
-def _codes(labels: list[Any], y: Any) -> np.ndarray:
-    """Class indices, with -1 for a label that the model has never seen."""
-    return pd.Index([*map(str, labels)]).get_indexer([*map(str, np.asarray(y).ravel().tolist())])
+@dataclass
+class Tested:
+    """Test rows, and what the model and a flat one made of them."""
+
+    proba: np.ndarray  # (leaves, rows)
+    y: np.ndarray
+    groups: np.ndarray | None
+    totals: np.ndarray  # of each leaf, in the rows that fitted the model
+    flat: np.ndarray | None = None  # as `proba`
+    flat_tilt: Any = 1
+    flat_name: str = ""
+
+    @classmethod
+    def of(cls, model: Any, X: Any, y: Any, groups: Any = None, flat: Any = None) -> Self:
+        named = [name for name, kind in model.column_kinds_.items() if kind == kinds.GROUP]
+        if groups is None and named and named[0] in getattr(X, "columns", ()):
+            groups = X[named[0]]
+        groups = None if groups is None else pd.factorize(np.ravel(groups))[0]
+        tested = cls(model.prediction(X).proba, np.ravel(y), groups, model.leaf_weights_)
+        if flat is not None:
+            tested.flat, tested.flat_name = np.zeros_like(tested.proba), family_of(flat)
+            places = codes_of(model.leaves_, flat.classes_)
+            tested.flat[places[places >= 0]] = flat.predict_proba(X).T[places >= 0]
+            chosen = codes_of(model.leaves_, flat.predict(X))
+            tested.flat_tilt = np.arange(len(tested.flat))[:, None] == chosen
+        return tested
+
+    def take(self, rows: np.ndarray) -> Self:
+        flat = None if self.flat is None else self.flat[:, rows]
+        groups = take(self.groups, rows)
+        return replace(self, proba=self.proba[:, rows], y=self.y[rows], groups=groups, flat=flat)
+
+    def outcomes(self, model: Any) -> Outcomes:
+        tilt = model.prediction_from(self.proba).tilt
+        return Outcomes.of(self.proba, codes_of(model.leaves_, self.y), self.groups, tilt)
 
 
-def test_scores(proba: np.ndarray, labels: list[Any], y: Any, tilt: Any = 1) -> dict[str, float]:
-    """Accuracy and log-loss from probabilities of shape (k, n). An unseen label is a miss."""
-    codes = _codes(labels, y)
-    with_unseen = np.vstack([proba, np.zeros(proba.shape[1])])
-    return {
-        "accuracy": float(np.mean((proba * tilt).argmax(axis=0) == codes)),
-        "log_loss": float(row_log_loss(with_unseen, codes % len(with_unseen)).mean()),
+def family_of(flat: Any) -> str:
+    """Of a flat model, fitted or not."""
+    spec = getattr(flat, "best_estimator_", flat)
+    spec = spec.recipe_.nodes[0] if hasattr(spec, "recipe_") else getattr(spec, "estimator", None)
+    spec = next(iter(spec.values())) if isinstance(spec, dict) else spec
+    return getattr(spec, "family", type(flat).__name__)
+
+
+def in_time(model: Any, tested: Tested, latest: np.ndarray, random: np.ndarray) -> dict[str, Any]:
+    """The scores on the latest rows and on random ones, and whether the first are the test's."""
+    outcomes = tested.outcomes(model)
+    found: dict[str, Any] = {
+        name: outcomes.take(rows).scores() | {"rows": int(rows.sum())} if rows.any() else None
+        for name, rows in (("latest", latest), ("random", random))
     }
+    is_test = not random.any() or outcomes.take(latest).is_worse_than(outcomes.take(random))
+    return found | {"is_test": is_test}
 
 
-def on_test_rows(model: Any, X: Any, y: Any, flat: Any = None) -> dict[str, Any]:
-    found = of_proba(model, model.prediction(X).proba, y)
-    if flat is not None:
-        name = flat.recipe_.nodes[0].family if hasattr(flat, "recipe_") else type(flat).__name__
-        found["flat"] = of_flat(flat.predict_proba(X), flat.classes_, y, name)
-        found["flat"]["accuracy"] = float(
-            np.mean(np.ravel(y).astype(str) == flat.predict(X).astype(str))
-        )
-    return found
-
-
-def of_flat(
-    proba: np.ndarray, classes: np.ndarray, y: Any, name: str, tilt: Any = 1
-) -> dict[str, Any]:
-    return test_scores(proba.T, classes.tolist(), y, tilt) | {"learner": name}
-
-
-def of_proba(model: Any, proba: np.ndarray, y: Any) -> dict[str, Any]:
-    """From the probabilities of the model's leaves on test rows, shape (k, n)."""
-    tree, labels = model.recipe_.tree, model.leaves_
-    codes = _codes(labels, y)
-    known = codes >= 0
-    if not known.any():
+def of(model: Any, tested: Tested) -> dict[str, Any]:
+    tree, labels, groups = model.recipe_.tree, model.leaves_, tested.groups
+    every = codes_of(labels, tested.y)
+    if not (known := every >= 0).any():
         raise ValueError(f"No test label is one of the model's classes, {labels[:10]}.")
-    found = model.prediction_from(proba[:, known])
-    test = test_scores(proba, labels, y, found.tilt) | {"rows": len(codes)}
-    proba, codes, guesses = found.proba, codes[known], found.leaves()
+    ours, shares = tested.outcomes(model), tested.totals / tested.totals.sum()
+    guess = Outcomes.of(np.broadcast_to(shares[:, None], tested.proba.shape), every, groups)
+    scores = {"test": ours.scores() | {"rows": len(every)}, "baseline": guess.beside(ours)}
+    if tested.flat is not None:
+        flat = Outcomes.of(tested.flat, every, groups, tested.flat_tilt)
+        scores["flat"] = flat.beside(ours) | {"learner": tested.flat_name}
+
+    found = model.prediction_from(tested.proba)
+    levels = _levels(model.hierarchy_, found.leaves(), every, groups, shares)
+    proba, codes, guesses = found.proba[:, known], every[known], found.leaves()[known]
     if (grades := model.hierarchy_.grades) is not None:
-        test["grade_distance"] = float(np.mean(abs(grades[guesses] - grades[codes])))
+        middle = np.quantile(grades, 0.5, weights=shares, method="inverted_cdf")
+        for name, chosen in ("test", grades[guesses]), ("baseline", middle):
+            distance = Mean.of(abs(chosen - grades[codes]) * 1.0, take(groups, known))
+            scores[name]["grade_distance"] = distance.value
+            scores[name]["grade_distance_interval"] = distance.interval(least=0)
     pairs, counts = np.unique([codes, guesses], axis=1, return_counts=True)
     calibrated = model.calibration_ is not None
     rows = model.calibration_.known_rows() if calibrated else (proba, codes)
-    return {
-        "test": test,
-        "levels": _levels(model.hierarchy_, guesses, codes, len(known)),
+    return scores | {
+        "levels": levels,
         "disagreements": disagreements(model.hierarchy_, *rows),
         "sets": [_sets(model, proba, codes, len(known), own) for own in _CONFIDENCES * calibrated],
         "unseen": int((~known).sum()),
@@ -82,14 +116,16 @@ def of_proba(model: Any, proba: np.ndarray, y: Any) -> dict[str, Any]:
 
 
 def _levels(
-    hierarchy: Hierarchy, guesses: np.ndarray, y: np.ndarray, n_rows: int
+    hierarchy: Hierarchy, guesses: np.ndarray, y: np.ndarray, groups: Any, shares: np.ndarray
 ) -> list[dict[str, Any]]:
-    """How often the predicted class is in the true one's group. `n_rows` has unseen labels too."""
+    """How often the predicted class is in the true one's group, and the largest group is."""
     found: list[dict[str, Any]] = []
-    for level, groups in hierarchy.levels.items():
-        home = _homes(list(groups.values()))
-        accuracy = float(np.sum(home[guesses] == home[y]) / n_rows)
-        found.append({"level": level, "groups": len(groups), "accuracy": accuracy})
+    for level, named in hierarchy.levels.items():
+        home = _homes(list(named.values()))
+        true = np.where(y < 0, -1, home[y])
+        baseline = float(np.mean(true == np.bincount(home, shares).argmax()))
+        scores = accuracy(home[guesses] == true, groups) | {"baseline": baseline}
+        found.append({"level": level, "groups": len(named)} | scores)
     return [own for own in found if own["groups"] > 1]
 
 
@@ -148,7 +184,7 @@ def _groups(tree: Tree, proba: np.ndarray, y: np.ndarray, confidence: float) -> 
 def separating_features(model: Any, X: Any, y: Any) -> list[list[dict[str, Any]]]:
     """For each node in reading order, its clues: the model's own, or else those of these rows."""
     if (clues := model.clues_) is None:
-        X, codes = check_features(X), _codes(model.leaves_, y)
+        X, codes = check_features(X), codes_of(model.leaves_, y)
         problem = Problem(X, codes, None, None, len(model.leaves_), 0, kinds.of_table(X))
         clues = Clues.fit(problem.take(np.flatnonzero(codes >= 0)))
     return [clues.at(split) for split in in_reading_order(model.recipe_.tree)]

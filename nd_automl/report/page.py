@@ -9,6 +9,7 @@ import numpy as np
 
 from nd_automl.atomic import write_whole
 from nd_automl.hierarchy.notes import notes_of
+from nd_automl.model.fitted import capped_rows
 from nd_automl.persistence import RunFolder, read_recipe
 from nd_automl.report import charts, findings, history, sentences
 from nd_automl.tree import NestedDichotomy, drawing
@@ -19,12 +20,19 @@ _MAX_MATRIX = 150  # classes; beyond it only the commonest confusions are listed
 
 
 def write_report(
-    source: Any, X: Any = None, y: Any = None, *, path: str | Path | None = None, flat: Any = None
+    source: Any,
+    X: Any = None,
+    y: Any = None,
+    *,
+    path: str | Path | None = None,
+    flat: Any = None,
+    groups: Any = None,
 ) -> Path:
     """Write a report and return its path.
 
     `source` is a run folder; or a fitted tree model, with test rows `X` and `y` that it has not
-    seen and, if you like, a fitted `flat` model to show beside it.
+    seen and, if you like, a fitted `flat` model to show beside it. Give the test rows' `groups`,
+    if they have any, for the intervals.
     """
     if isinstance(source, str | Path):
         found = read_recipe(source).get("findings")
@@ -35,7 +43,9 @@ def write_report(
     elif X is None or y is None:
         raise ValueError("A report on a model needs test rows: write_report(model, X, y).")
     else:
-        found = gather(source, findings.on_test_rows(source, X, y, flat), X, y)
+        found = gather(
+            source, findings.of(source, findings.Tested.of(source, X, y, groups, flat)), X, y
+        )
     path = Path(path or "report.html")
     write_whole(path, render(found).encode())
     return path
@@ -55,6 +65,7 @@ def gather(model: Any, tested: dict[str, Any], X: Any, y: Any) -> dict[str, Any]
     found = tested | {
         "rows": int(model.leaf_rows_.sum()) + spared,
         "spared": spared,
+        "capped": capped_rows(model.recipe_.assignment, model.leaf_rows_),
         "features": getattr(model, "n_features_in_", 1),
         "classes": len(model.classes_),
         "class_rows": dict(zip(map(str, model.leaves_), model.leaf_rows_.tolist(), strict=True)),
@@ -108,8 +119,17 @@ def render(found: dict[str, Any]) -> str:
     mistakes = sorted((c for c in found["confusion"] if c[0] != c[1]), key=lambda c: -c[2])[:10]
     environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
     environment.filters["short"] = drawing.printable
-    environment.filters |= {"cost": sentences.cost, "disagreement": sentences.disagreement}
+    environment.filters |= {
+        name: getattr(sentences, name) for name in ("cost", "disagreement", "within")
+    }
     template = resources.files("nd_automl.report").joinpath("page.html").read_text("utf-8")
     return environment.from_string(template).render(
-        found, labels=labels, pictures=pictures, matrix=matrix, mistakes=mistakes, weak=drawing.WEAK
+        found,
+        verdicts=sentences.verdicts(found),
+        fitted=sentences.fitted(found),
+        labels=labels,
+        pictures=pictures,
+        matrix=matrix,
+        mistakes=mistakes,
+        weak=drawing.WEAK,
     )

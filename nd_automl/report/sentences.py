@@ -28,3 +28,54 @@ def disagreement(found: dict[str, Any]) -> str:
     own, group, rival = (printable(found[key], 60) for key in ("class", "group", "rival"))
     home = group if found["level"] == "order" else f"the rest of {group}"
     return f"{own} gives {found['to_rival']:.0%} to {rival}, and {found['to_own']:.0%} to {home}."
+
+
+def within(scores: dict[str, Any], name: str) -> str:
+    """A score with its interval, which format 1 did not keep."""
+    interval = scores.get(f"{name}_interval")
+    return f"{scores[name]:.4f}" + (" ({:.3f} to {:.3f})".format(*interval) if interval else "")
+
+
+def verdicts(found: dict[str, Any]) -> list[str]:
+    """What the test rows show beyond noise, and which rows they were."""
+    said = []
+    for name, rival in ("baseline", "guessing the class shares"), ("flat", "the flat model"):
+        if (own := found.get(name) or {}).get("lead_interval"):
+            low, high = own["lead_interval"]
+            gap = f"{abs(own['lead']):.4f} (%.3f to %.3f)" % tuple(sorted(map(abs, (low, high))))
+            if low <= 0 <= high:
+                said.append(f"Against {rival}, the difference in log-loss is within the noise.")
+            else:
+                verb = "beats" if low > 0 else "loses to"
+                said.append(f"It {verb} {rival}, by {gap} in log-loss.")
+    if time := found.get("time"):
+        rows = f"the {time['latest']['rows']:,} latest rows, by {printable(time['column'], 60)}"
+        rows += f" from {time['from']}"
+        random = time["random"] and within(time["random"], "accuracy")
+        if not time["is_test"]:
+            said.append(
+                f"On {rows}, the accuracy is {within(time['latest'], 'accuracy')}, against "
+                f"{random} on the others: no worse beyond noise."
+            )
+        else:
+            said.append(f"These scores are of {rows}.")
+            if random:
+                said[-1] += f" Rows drawn at random flatter it, with an accuracy of {random}."
+            if not time["forward"]:
+                said.append("The drift showed only in this test. Search again with --time-column.")
+    return said
+
+
+def fitted(found: dict[str, Any]) -> str:
+    """On how many of the data's rows, to follow "The model is fitted"."""
+    total, spared = found.get("data_rows", found["rows"]), found.get("spared", 0)
+    capped = found.get("capped", {})
+    caps = {family: rows for family, rows in capped.items() if rows}
+    if capped and caps == capped:
+        return f"on at most {max(caps.values()):,} of the {total:,} rows of the data in each fit"
+    used = found["rows"] - spared
+    said = f"on {'all' if used == total else f'{used:,} of the'} {total:,} rows of the data"
+    if caps:
+        said = said.replace("all", "up to") + ": "
+        said += ", ".join(f"{family} on at most {rows:,}" for family, rows in caps.items())
+    return said + f". {spared:,} others calibrate its sets" * bool(spared)

@@ -13,6 +13,7 @@ from nd_automl.classifiers.readable import TreeClassifier
 from nd_automl.evaluation.footprint import one_row_ms
 from nd_automl.learners.training import count_rows
 from nd_automl.model.dataset import Labelled
+from nd_automl.model.workers import releasing
 from nd_automl.studies.passwords import SecretURL, hide_password
 
 _FROM_BEST = (
@@ -35,6 +36,8 @@ class AutoNDClassifier(TreeClassifier):
         "shared" keeps one for all nodes, and "flat" blends only flat models, as a baseline.
     scoring : any scikit-learn scorer, or its name.
     cv : a number of folds or a splitter. None chooses by the rows and the budget.
+    time_column : the column to validate forward along. None looks for a date along which the rows
+        drift, and False does not.
     sampler : an Optuna sampler. A copy of it proposes every trial that is not an assembly. None
         means `TreeSampler`.
     pruner : an Optuna pruner for the main study, which sees the score after each fold. None means
@@ -57,6 +60,9 @@ class AutoNDClassifier(TreeClassifier):
     ----------
     best_estimator_ : the fitted `NestedDichotomyClassifier`.
     best_score_ : its cross-validated score. Those rows chose it, so the score is optimistic.
+    audit_ : what the checks of the rows found: the count of `copies`; the columns that were taken
+        for `identifiers`, for `codes` that recur, and for `giveaways`; and the one that validation
+        went `forward` along, or None.
     predict_ms_ : the median time of its `predict_proba` on one row.
     flat_estimator_ : the best flat model, unfitted, to compare with.
     tree_ : the `NestedDichotomy`.
@@ -80,6 +86,7 @@ class AutoNDClassifier(TreeClassifier):
         node_learners: str = "blend",
         scoring: Any = "neg_log_loss",
         cv: Any = None,
+        time_column: Any = None,
         sampler: Any = None,
         pruner: Any = None,
         storage: Any = None,
@@ -101,6 +108,7 @@ class AutoNDClassifier(TreeClassifier):
         self.node_learners = node_learners
         self.scoring = scoring
         self.cv = cv
+        self.time_column = time_column
         self.sampler = sampler
         self.pruner = pruner
         self.storage = storage
@@ -116,6 +124,7 @@ class AutoNDClassifier(TreeClassifier):
         self.verbose = verbose
         self.random_state = random_state
 
+    @releasing()
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, *, test: Any = None
     ) -> Self:
@@ -141,7 +150,7 @@ class AutoNDClassifier(TreeClassifier):
         test_rows = 0 if test is None else count_rows(test)
         search.run(refits + [refits[0] + test_rows] * is_mask, test_rows)
 
-        self.interrupted_ = search.interrupted
+        self.interrupted_, self.audit_ = search.interrupted, search.sitting.audit.to_json()
         self.spared_rows_ = spared = search.spared
         best = search.refit_within_limits(train)
         self.study_ = search.study.copy()

@@ -37,9 +37,11 @@ from nd_automl.search.default_tree import DefaultTree
 from nd_automl.search.main_study import MainStudy
 from nd_automl.search.plan import MODES, Plan
 from nd_automl.search.progress import Progress
+from nd_automl.search.stopping import sigterm_as_ctrl_c
 from nd_automl.search.trees import Trees
 from nd_automl.space import load_space
 from nd_automl.space.files import choices
+from nd_automl.stacking import modesty
 from nd_automl.studies.mirror import MirroredStudy
 from nd_automl.studies.sitting import Sitting
 from nd_automl.studies.storage import quiet_optuna
@@ -67,13 +69,14 @@ class Search:
         if options.exportable:
             check_labels(dataset.classes)
         self.sitting = Sitting(options, dataset, budget)
-        self.study, self.dataset = self.sitting.study, dataset
+        self.study, self.dataset = self.sitting.study, self.sitting.dataset
+        self.sitting.audit.warn()
         self.study.constraints = self.limits.constraints
 
     def run(self, refit_rows: list[int], test_rows: int = 0) -> Self:
         """`refit_rows` holds the size of each refit to come. `test_rows` are predicted in time."""
         self.n_rows = refit_rows[0]
-        with quiet_optuna(), clock.one_thread():
+        with quiet_optuna(), clock.one_thread(), sigterm_as_ctrl_c():
             self.plan = self._plan(refit_rows, test_rows)
             try:
                 if not self.sitting.is_finished:
@@ -123,7 +126,7 @@ class Search:
             study.load(sampler, NopPruner(), salt=zlib.crc32(name.encode()) // 2)
             return study
 
-        refit = Refit(sizer, refit_rows, test_rows + len(self.spared))
+        refit = Refit(sizer, refit_rows, test_rows + len(self.spared), set(sitting.space))
         return Plan(main, refit, mode, open_study)
 
     def _why_no_model(self) -> str:
@@ -137,7 +140,12 @@ class Search:
         )
 
     def best(self) -> Recipe:
-        return Recipe.from_json(self.study.completed()[0].user_attrs["recipe"])
+        return self._recipe_of(self.study.completed()[0].user_attrs)
+
+    def _recipe_of(self, attrs: dict[str, Any]) -> Recipe:
+        nats, n_tried = attrs.get(modesty.EVIDENCE, math.inf), len(self.study.completed())
+        recipe = Recipe.from_json(attrs["recipe"])
+        return modesty.modest(recipe, nats, n_tried, self.dataset.problem.counts)
 
     def calibration(self, recipe: Recipe) -> Calibration:
         if recipe not in self._calibrations:
@@ -156,7 +164,7 @@ class Search:
         """The best flat trial or, in a space without any, the best learner fitted flat."""
         for trial in self.study.completed():
             if trial.user_attrs["source"].startswith("flat"):
-                return Recipe.from_json(trial.user_attrs["recipe"])
+                return self._recipe_of(trial.user_attrs)
         best = self.best()
         return Recipe.shared(
             best.tree, replace(learners_in(best.nodes[0])[0].at_nodes, flat=True, raw=False)

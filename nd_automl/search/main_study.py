@@ -24,7 +24,7 @@ from nd_automl.search.candidate import Candidate
 from nd_automl.search.runner import raise_failures
 from nd_automl.search.trees import Trees
 from nd_automl.space.bridge import Configuration
-from nd_automl.stacking import nodes, pools, scores
+from nd_automl.stacking import modesty, nodes, pools, scores
 from nd_automl.stacking.out_of_fold import OutOfFold
 from nd_automl.studies.mirror import MirroredStudy
 from nd_automl.studies.storage import excess
@@ -172,6 +172,7 @@ class MainStudy(Budgeted):
         recipe, by_fold = scores.scored(self.oof, recipe, probas)
         score = float(np.mean(by_fold))
         attrs = self.attrs(recipe, source, by_fold) | {LOG_LOSS: scores.mean_loss(self.oof, probas)}
+        attrs[modesty.EVIDENCE] = round(modesty.evidence(self.oof, probas), 2)
         rivals = [best.values[0] for best in self.study.completed()[:1] if not excess(best)]
         if not rivals or (score >= rivals[0] and self.limits.allows(attrs)):
             attrs["node_scores"] = scores.node_scores(self.oof, recipe)

@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 import optuna
 
+from nd_automl.audit.examine import examine
 from nd_automl.budget.serving import PREDICT_MS, Serving
 from nd_automl.classifiers import NestedDichotomyClassifier
 from nd_automl.evaluation import Evaluator
 from nd_automl.evaluation.cache import CACHE_BYTES
-from nd_automl.evaluation.folds import resolve_folds, warn_of_rare_classes
+from nd_automl.evaluation.folds import warn_of_rare_classes
 from nd_automl.evaluation.footprint import one_row_ms
 from nd_automl.evaluation.scoring import Scorer
 from nd_automl.learners import Learner
@@ -44,6 +45,8 @@ class NDObjective(Evaluation):
     cv : a number of shuffled, stratified folds, or any scikit-learn splitter.
     scoring : any scikit-learn scorer or its name; or a list, for a study with a direction for
         each. There "predict_ms", to minimise, is the time of `predict_proba` on one row.
+    time_column : the column to validate forward along. None looks for a date along which the rows
+        drift, and False does not.
     taxonomy : groups that must be subtrees: a data frame or file with a column for each level and
         the class last, a nested mapping, or Newick text.
     order : the classes from lowest to highest. Every node then splits a run of them in two runs.
@@ -53,6 +56,7 @@ class NDObjective(Evaluation):
     Attributes
     ----------
     folds : the (training rows, validation rows) on which every trial is scored.
+    audit : what the checks of the rows found, as in `AutoNDClassifier.audit_`.
 
     Every completed trial gets the user attributes `tree`, in Newick, `source`, `learners`,
     `support` and `fold_scores`, and the estimates `predict_ms` and `model_bytes`. A configuration
@@ -69,6 +73,7 @@ class NDObjective(Evaluation):
         scoring: Any = "neg_log_loss",
         sample_weight: Any = None,
         groups: Any = None,
+        time_column: Any = None,
         taxonomy: Any = None,
         order: Any = None,
         class_weight: Any = None,
@@ -77,7 +82,7 @@ class NDObjective(Evaluation):
         cache_bytes: int = CACHE_BYTES,
         random_state: Any = None,
     ) -> None:
-        self.dataset = Dataset.check(
+        dataset = Dataset.check(
             X,
             y,
             sample_weight=sample_weight,
@@ -91,8 +96,10 @@ class NDObjective(Evaluation):
         )
         self.class_weight = class_weight
         self.space = space
-        warn_of_left_out(self.dataset)
-        self.folds = resolve_folds(cv, self.dataset)
+        warn_of_left_out(dataset)
+        audit = examine(dataset, time_column, cv)
+        audit.warn()
+        self.dataset, self.folds, self.audit = audit.dataset, audit.folds(cv), audit.to_json()
         warn_of_rare_classes(self.dataset, len(self.folds))
         self._is_list = isinstance(scoring, list | tuple)
         wanted, classes = scoring if self._is_list else [scoring], self.dataset.classes
@@ -108,8 +115,7 @@ class NDObjective(Evaluation):
         super().__init__(trees, Serving(evaluator, trees.costs, len(self.dataset.problem.y)))
         self.reports = len(wanted) == 1
         self._space = load_space(space)
-        metric = ", ".join(own.name if own else PREDICT_MS for own in self._scorers)
-        self._identity = identity.describe(self.dataset, metric, self._space, self.folds)
+        self._identity = identity.describe(audit, self._scorers, self._space, self.folds)
         self._outcomes: Counter[str] = Counter()
 
     def __getstate__(self) -> dict[str, Any]:
@@ -185,7 +191,7 @@ class NDObjective(Evaluation):
         """Of the model that `build` gives, fitted on all rows."""
         problem = self.dataset.problem
         y = self.dataset.classes[problem.y]
-        model = self.classifier(recipe).fit(problem.X, y, groups=problem.groups)
+        model = self.classifier(recipe).fit(problem.X, y, groups=self.dataset.given_groups)
         return one_row_ms(model, problem.X)
 
     def _claim(self, study: optuna.Study) -> None:

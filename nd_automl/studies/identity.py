@@ -11,28 +11,34 @@ import pandas as pd
 from ConfigSpace import ConfigurationSpace
 from scipy import sparse
 
+from nd_automl.audit.examine import Audit
+from nd_automl.budget.serving import PREDICT_MS
 from nd_automl.columns import kinds, values
+from nd_automl.evaluation.scoring import Scorer
 from nd_automl.learners.folds import Fold
-from nd_automl.model import Dataset
 from nd_automl.space.files import as_in_format_1
 
 KEY = "nd_automl"
-_KINDS = "column kinds"  # format 1 did not store them
-_NONE = "none"  # nor did it have a taxonomy or an order
+_KINDS, _VALUES = "column kinds", "metric values"  # format 1 did not store them
+_TIME = "time column"
+_NONE = "none"  # nor did it have that, a taxonomy or an order
 
 
 def describe(
-    dataset: Dataset, metric: str, space: ConfigurationSpace, folds: list[Fold] | None
+    audit: Audit, scorers: list[Scorer | None], space: ConfigurationSpace, folds: list[Fold] | None
 ) -> dict[str, str]:
-    problem, steering = dataset.problem, dataset.hierarchy.essence()
+    """A scorer of None stands for the time to predict."""
+    dataset, problem = audit.dataset, audit.dataset.problem
+    steering = dataset.hierarchy.essence() | {_TIME: audit.forward and repr(audit.forward.name)}
     return {
         "data": _digest(_arrays(problem.X, problem.kinds)),
         _KINDS: _digest([*dataset.named_kinds.items()]),
         "labels": _digest([problem.y, str([str(label) for label in dataset.labels])]),
         "weights": _digest([problem.weights]),
-        "groups": _digest([problem.groups]),
+        "groups": _digest([dataset.as_given().problem.groups]),
         **{part: _digest([own]) if own else _NONE for part, own in steering.items()},
-        "metric": metric,
+        "metric": ", ".join(own.name if own else PREDICT_MS for own in scorers),
+        _VALUES: _digest(own.fingerprint(problem) for own in scorers if own),
         "space": of_space(space),
         "folds": _digest(rows for fold in folds or [] for rows in fold),
     }
@@ -62,7 +68,10 @@ def claim(study: optuna.Study, identity: dict[str, str]) -> None:
     if (stored := study.user_attrs.get(KEY)) is None:
         study.set_user_attr(KEY, identity)
         return
-    stored = {_KINDS: identity[_KINDS], "taxonomy": _NONE, "order": _NONE} | stored
+    unknown = {part: identity[part] for part in (_KINDS, _VALUES)}
+    stored = unknown | dict.fromkeys(["taxonomy", "order", _TIME], _NONE) | stored
+    if stored["metric"] != identity["metric"] or stored["data"] != identity["data"]:
+        stored |= {_VALUES: identity[_VALUES]}  # which then differ as a matter of course
     if differing := [part for part in identity if stored.get(part) != identity[part]]:
         raise ValueError(
             f"The study {study.study_name!r} was made with other {' and '.join(differing)}, so "

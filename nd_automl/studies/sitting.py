@@ -9,6 +9,7 @@ import numpy as np
 import optuna
 from optuna.trial import TrialState
 
+from nd_automl.audit.examine import Audit, examine
 from nd_automl.budget.time import Budget
 from nd_automl.budget.validation import default_folds, search_rows, spared_rows
 from nd_automl.evaluation.folds import resolve_folds
@@ -50,10 +51,18 @@ class Sitting:
         fresh = {"seed": dataset.problem.seed, "seconds": budget.scale, "spares": True}
         self._setup = stored.user_attrs.get(_SETUP, fresh)
         self.seed = self._setup["seed"]
-        self.dataset = replace(dataset, problem=replace(dataset.problem, seed=self.seed))
+        dataset = replace(dataset, problem=replace(dataset.problem, seed=self.seed))
+        # A study of format 1 spared no rows and had no checks, and its scores rest on that.
+        self._is_old = "spares" not in self._setup
+        self.audit = (
+            Audit(dataset.as_given())
+            if self._is_old
+            else examine(dataset, options.time_column, self.cv)
+        )
+        self.dataset = self.audit.dataset
         if self.storage is not None:
             folds = None if self.cv is None else self._sized_for(self._setup["seconds"]).folds
-            own = identity.describe(self.dataset, self.scorer.name, self.space, folds)
+            own = identity.describe(self.audit, [self.scorer], self.space, folds)
             is_seeded = isinstance(options.random_state, numbers.Integral)
             seed = options.random_state if is_seeded else self.seed
             identity.claim(
@@ -97,12 +106,15 @@ class Sitting:
         problem, cv = self.dataset.problem, self.cv
         rows, spared = np.arange(len(problem.y)), np.zeros(0, int)
         if cv is None or isinstance(cv, numbers.Integral):
-            if self._setup.get("spares"):  # a study of format 1 has searched on those rows too
+            if not (self._is_old or self.audit.forward):
                 spared = spared_rows(problem, seconds)
             rows = search_rows(problem, seconds, spared)
-        sample = replace(self.dataset, problem=problem.take(rows))
-        cv = default_folds(sample.problem, seconds) if cv is None else cv
-        return Validation(sample.problem, resolve_folds(cv, sample), rows, spared)
+        sample = self.audit.take(rows)
+        problem = sample.dataset.problem
+        if cv is not None:
+            return Validation(problem, sample.folds(cv), rows, spared)
+        folds = default_folds(problem, seconds, sample.forward)
+        return Validation(problem, resolve_folds(folds, sample.dataset), rows, spared)
 
 
 def _sizes(folds: list[Fold]) -> list[tuple[int, int]]:

@@ -1,5 +1,6 @@
 """Opening a storage safely."""
 
+import json
 import logging
 import os
 from collections.abc import Iterator
@@ -16,6 +17,7 @@ from optuna.trial import FrozenTrial
 from nd_automl.studies.passwords import hide_password
 
 INTERRUPTED = "interrupted"  # the attribute of a trial that had no time to finish
+_AFTER_DAMAGE = "A saved model does not need it, and still predicts."
 
 
 def open_storage(storage: Any) -> BaseStorage | None:
@@ -35,16 +37,33 @@ def open_storage(storage: Any) -> BaseStorage | None:
     lock: Any = FileLock(f"{path}.guard")
     with lock:
         if path.exists():
-            _drop_torn_line(path)
-    return JournalStorage(JournalFileBackend(str(path), lock_obj=lock))
+            _check(path)
+    try:
+        return JournalStorage(JournalFileBackend(str(path), lock_obj=lock))
+    except (KeyError, TypeError, ValueError, IndexError, AssertionError) as error:
+        raise ValueError(f"{path} is damaged: {error!r}. {_AFTER_DAMAGE}") from None
 
 
-def _drop_torn_line(journal: Path) -> None:
+def _check(journal: Path) -> None:
+    """A kill may have torn the last line, which is dropped. Other damage is the user's to judge."""
     content = journal.read_bytes()
-    if content and not content.startswith(b'{"op_code"'[: len(content)]):
+    if (
+        content
+        and not content.startswith(b'{"op_code"'[: len(content)])
+        and b'{"op_' not in content
+    ):
         raise ValueError(f"{journal} is not an Optuna journal. For SQLite, pass a sqlite:/// URL.")
-    if not content.endswith(b"\n"):
-        os.truncate(journal, content.rfind(b"\n") + 1)
+    *lines, torn = content.split(b"\n")
+    for number, line in enumerate(lines, start=1):
+        try:
+            json.loads(line)["op_code"]
+        except (KeyError, TypeError, ValueError):
+            raise ValueError(
+                f"{journal} is damaged at line {number}. {_AFTER_DAMAGE} To go on from the trials "
+                "before it, delete that line and all after it."
+            ) from None
+    if torn:
+        os.truncate(journal, len(content) - len(torn))
 
 
 @contextmanager

@@ -92,3 +92,11 @@ def find(name: str, names: list[str]) -> str | None:
         return name
     similar = [other for other in names if key(other) == key(name)]
     return similar[0] if len(similar) == 1 else None
+
+
+def find_column(name: str, names: list[str]) -> str:
+    """The column that an option names."""
+    found = find(name, names) or find(f"column {name}", names)
+    if found is None:
+        raise ValueError(f"There is no column {name!r}. The columns are {names[:30]}.")
+    return found

@@ -1,7 +1,7 @@
 """What training learned about a file's columns. Later files are read by it, with no new guesses."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import pandas as pd
@@ -22,8 +22,8 @@ class Schema:
     decimal: str | None  # None until the training file is read
     date_format: str | None
 
-    def named(self, cells: Cells, options: Options) -> Cells:
-        """Another file's cells, under the training file's names."""
+    def named(self, cells: Cells, options: Options, others: Sequence[str] = ()) -> Cells:
+        """Another file's cells, under the training file's names; with any `others` that it has."""
         if not cells.named:
             first = cells.row(0)
             has_header = options.header
@@ -37,7 +37,8 @@ class Schema:
         # A training column cannot stand in for another whose name differs only in case.
         spare = [name for name in names if name not in trained]
         found = {
-            n: n if n in present else header.find(n, spare) for n in [*self.kinds, self.target]
+            n: n if n in present else header.find(n, spare)
+            for n in [*self.kinds, self.target, *others]
         }
         # Where all of a column's vectors are gaps, it has not been spread over its entries.
         whole = {n: re.sub(r"\[\d+\]$", "", n) for n, own in found.items() if own is None}

@@ -2,7 +2,8 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,7 @@ from nd_automl.tables.schema import Schema, labels_in, respelled
 from nd_automl.tables.sources import read_cells
 
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|idx|uuid)([\W_]|$))|[a-z](Id|ID)$")
+_GROUPS = "it holds the groups"
 _FEW = 10  # fewer distinct values prove nothing
 
 
@@ -23,7 +25,24 @@ class Table:
     y: np.ndarray
     groups: np.ndarray | None
     schema: Schema
-    notes: list[str]
+    remarks: list[str]
+    left_out: dict[str, str] | None = None  # with the reasons. A test table has none of its own
+    identifiers: pd.DataFrame = field(default_factory=pd.DataFrame)  # of those
+
+    @property
+    def notes(self) -> list[str]:
+        if self.left_out is None:
+            return self.remarks
+        return self.remarks + _summary(self.X, self.y, self.schema, self.left_out)
+
+    def grouped_by(self, names: list[str], groups: np.ndarray | None) -> Self:
+        """These columns, which gave the `groups`, are no features."""
+        kinds = {name: kind for name, kind in self.schema.kinds.items() if name not in names}
+        if not kinds:
+            raise ValueError(f"No column is left to learn from but {names}. Use one with --keep.")
+        left_out = (self.left_out or {}) | dict.fromkeys(names, _GROUPS)
+        schema = replace(self.schema, kinds=kinds)
+        return replace(self, X=self.X[[*kinds]], groups=groups, schema=schema, left_out=left_out)
 
 
 def read_for_training(source: str, options: Options) -> Table:
@@ -37,12 +56,12 @@ def read_for_training(source: str, options: Options) -> Table:
         notes += [] if named else ["No header: the first row is data, and columns are numbered."]
     names = cells.names
     drop, keep, categorical, text = (
-        [_column(name, names) for name in given]
+        [header.find_column(name, names) for name in given]
         for given in (options.drop, options.keep, options.categorical, options.text)
     )
-    groups = options.groups and _column(options.groups, names)
+    groups = options.groups and header.find_column(options.groups, names)
     usable = [name for name in names if name not in drop and name != groups]
-    target = _column(options.target, names) if options.target else "".join(usable[-1:])
+    target = header.find_column(options.target, names) if options.target else "".join(usable[-1:])
     if target not in usable:
         raise ValueError("The target must be a column that --drop and --groups do not name.")
 
@@ -50,7 +69,7 @@ def read_for_training(source: str, options: Options) -> Table:
     _check_target(labels, target)
     unlabelled = len(cells.rows) - len(labels)
     cells = cells.only_rows(np.isin(cells.rows, labels.index))
-    left_out = dict.fromkeys(drop, "as asked") | ({groups: "it holds the groups"} if groups else {})
+    left_out = dict.fromkeys(drop, "as asked") | ({groups: _GROUPS} if groups else {})
     told = dict.fromkeys([*cells.categorical, *categorical], values.CATEGORY) | dict.fromkeys(
         text, TEXT
     )
@@ -79,38 +98,29 @@ def read_for_training(source: str, options: Options) -> Table:
             del kinds[name]
     if not kinds:
         raise ValueError(f"No column is left to learn from: {left_out}. Use one with --keep.")
-    X = X[list(kinds)]
+    identifiers = X[[name for name in X if "identifier" in left_out.get(name, "")]]
 
     where = "" if options.target else " (the last column; choose another with --target)"
-    notes += [
-        f"{len(X):,} rows. Target: {target!r}{where}.",
-        *_summary(X, labels, schema, left_out),
-    ]
+    notes += [f"{len(X):,} rows. Target: {target!r}{where}."]
     notes += [f"Rows left out for having no label: {unlabelled:,}."] * bool(unlabelled)
     y = labels.to_numpy(dtype=object)
-    return Table(
-        X, y, as_text(cells[groups]).to_numpy(dtype=object) if groups else None, schema, notes
-    )
+    given = as_text(cells[groups]).to_numpy(dtype=object) if groups else None
+    return Table(X[[*kinds]], y, given, schema, notes, left_out, identifiers)
 
 
 def read_for_testing(source: str, training: Table, options: Options) -> Table:
     schema = training.schema
-    cells = schema.named(read_cells(source, options), options)
+    grouping = [name for name, why in (training.left_out or {}).items() if why == _GROUPS]
+    cells = schema.named(read_cells(source, options), options, grouping)
     if schema.target not in cells.names or (labels := labels_in(cells[schema.target])).empty:
         raise ValueError(f"{source} has no labels in a column {schema.target!r}.")
     unlabelled = len(cells.rows) - len(labels)
     notes = [f"Test rows left out for having no label: {unlabelled:,}."] * bool(unlabelled)
-    X = schema.features(cells.only_rows(np.isin(cells.rows, labels.index)), options)
+    X = schema.features(cells := cells.only_rows(np.isin(cells.rows, labels.index)), options)
+    groups = next((as_text(cells[n]).to_numpy(object) for n in grouping if n in cells.names), None)
     if options.skip_rows or options.skip_lines:
         notes.append(f"The same lines are passed over in {source}.")
-    return Table(X, respelled(labels, set(training.y)).to_numpy(dtype=object), None, schema, notes)
-
-
-def _column(name: str, names: list[str]) -> str:
-    found = header.find(name, names) or header.find(f"column {name}", names)
-    if found is None:
-        raise ValueError(f"There is no column {name!r}. The columns are {names[:30]}.")
-    return found
+    return Table(X, respelled(labels, set(training.y)).to_numpy(object), groups, schema, notes)
 
 
 def _check_target(labels: pd.Series, target: str) -> None:
@@ -172,7 +182,7 @@ def _why_not(column: pd.Series, labels: pd.Series, free_text: bool) -> str | Non
 
 
 def _summary(
-    X: pd.DataFrame, labels: pd.Series, schema: Schema, left_out: dict[str, str]
+    X: pd.DataFrame, labels: np.ndarray, schema: Schema, left_out: dict[str, str]
 ) -> list[str]:
     def some(items: list[str]) -> str:
         return ", ".join(items[:8]) + f" and {len(items) - 8} more" * (len(items) > 8)

@@ -90,11 +90,7 @@ def fit_boosting(
 
     data, held = dataset(problem), []
     watch: list[Any] = [lambda _: clock.check()]
-    folds = (
-        make_folds(problem.y, problem.groups, _STOPPING_FOLDS, problem.seed)
-        if early_stopping
-        else []
-    )
+    folds = make_folds(problem, _STOPPING_FOLDS, problem.seed) if early_stopping else []
     if folds and (kept := problem.take(folds[0][0])).totals.all():
         data = dataset(kept)
         held = [dataset(problem.take(folds[0][1]), data)]

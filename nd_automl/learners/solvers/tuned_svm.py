@@ -34,7 +34,7 @@ class _Validation:
         problem = problem.take(subsample(problem.y, _TUNING_ROWS, problem.seed))
         self.C = C
         self.folds: list[tuple[Problem, Problem]] = []
-        for train, test in make_folds(problem.y, problem.groups, 10, problem.seed):
+        for train, test in make_folds(problem, 10, problem.seed):
             seen = sum(len(held.y) for _, held in self.folds)
             if seen < _ENOUGH_HELD_OUT and problem.take(train).totals.all():
                 self.folds.append((problem.take(train), problem.take(test)))

@@ -11,10 +11,13 @@ from scipy import sparse
 
 from nd_automl.columns import kinds, values
 from nd_automl.columns.values import DAY, DAY_ZERO
-from nd_automl.learners.training import Problem, Rows
+from nd_automl.learners.training import Problem, Rows, take
+from nd_automl.learners.views import units
 from nd_automl.tags import stored
 
 _LARGE = 20_000_000  # cells, above which single precision saves more than it costs
+_SIZED_ROWS = 2000
+_LARGEST = float(np.finfo(float).max)
 
 
 @stored("columns")
@@ -30,6 +33,8 @@ class Columns:
     stays_sparse: bool
     dates: tuple[int, ...] = ()
     vectors: tuple[tuple[int, int], ...] = ()  # each one's position and width
+    factors: np.ndarray | None = None  # for the numbers, where some are of extreme size
+    limit: float = _LARGEST  # on their size after that
 
     @classmethod
     def fit(cls, problem: Problem) -> Self:
@@ -39,7 +44,8 @@ class Columns:
         # Dates lose their low digits in single precision.
         dtype = "float32" if n * d > _LARGE and not (sparse.issparse(X) or dates) else "float64"
         if sparse.issparse(X) and (d > 1000 or n * d > _LARGE):
-            return cls([], np.zeros(0), [], [], dtype, stays_sparse=True)
+            factors = units.factors(units.sizes_of_sparse(sparse.csr_matrix(X)))
+            return cls([], np.zeros(0), [], [], dtype, True, factors=factors, limit=units.LIMIT)
         numeric = list(range(d)) if own is None else kinds.positions(own, kinds.NUMBER)
         levels = [
             (j, found.index.tolist())
@@ -53,6 +59,9 @@ class Columns:
             if len(known := values.column_at(X, j).dropna())
         )
         fitted = cls(numeric, np.zeros(0), [], levels, dtype, False, dates, vectors)
+        some = take(X, slice(None, None, 1 + n // _SIZED_ROWS))
+        fitted.factors = units.factors(units.sizes_of(fitted._read(some, "float64")))
+        fitted.limit = units.LIMIT
         numbers = fitted._numbers(X)
         gaps, w = np.isnan(numbers), problem.w.astype(dtype)
         fitted.gappy = np.flatnonzero(gaps.any(axis=0)).tolist()
@@ -76,6 +85,10 @@ class Columns:
         if self.stays_sparse:
             matrix = sparse.csr_matrix(X, dtype=float, copy=True)
             matrix.data[np.isnan(matrix.data)] = 0
+            if self.factors is not None:
+                with np.errstate(over="ignore"):
+                    matrix.data *= self.factors[matrix.indices]
+            matrix.data.clip(-self.limit, self.limit, out=matrix.data)
             return matrix
         numbers = self._numbers(X)
         gaps = np.isnan(numbers)
@@ -103,15 +116,25 @@ class Columns:
         return marks[:, :-1]  # the last took the unknown levels
 
     def _numbers(self, X: Any) -> np.ndarray:
-        blocks = [
-            values.as_numbers(X, self.numeric, self.dtype),
-            *((values.seconds_at(X, j)[:, None] - DAY_ZERO) / DAY for j in self.dates),
-            *(values.as_vectors(values.column_at(X, j), width) for j, width in self.vectors),
-        ]
-        numbers = blocks[0] if len(blocks) == 1 else np.hstack(blocks, dtype=self.dtype)
+        if self.factors is None:
+            with np.errstate(over="ignore"):
+                numbers = self._read(X, self.dtype)
+            if float(np.fmax.reduce(abs(numbers), axis=None, initial=0)) <= self.limit:
+                return numbers
+        numbers = self._read(X, "float64")
         if np.isinf(numbers).any():
             sources = [*self.numeric, *self.dates, *(j for j, n in self.vectors for _ in range(n))]
             j = sources[np.isinf(numbers).any(axis=0).argmax()]
             name = X.columns[j] if isinstance(X, pd.DataFrame) else j
             raise ValueError(f"Column {name!r} holds infinity. Use NaN for a missing value.")
-        return numbers
+        with np.errstate(over="ignore"):
+            numbers = numbers if self.factors is None else numbers * self.factors
+            return numbers.clip(-self.limit, self.limit).astype(self.dtype, copy=False)
+
+    def _read(self, X: Any, dtype: str) -> np.ndarray:
+        blocks = [
+            values.as_numbers(X, self.numeric, dtype),
+            *((values.seconds_at(X, j)[:, None] - DAY_ZERO) / DAY for j in self.dates),
+            *(values.as_vectors(values.column_at(X, j), width) for j, width in self.vectors),
+        ]
+        return blocks[0] if len(blocks) == 1 else np.hstack(blocks, dtype=dtype)

@@ -130,7 +130,7 @@ class Profiles:
     ) -> tuple[Self, np.ndarray]:
         """`problem.X` holds the codes. Each training row is encoded from the other folds."""
         tables, encoded = [], []
-        folds = make_folds(problem.y, problem.groups, 5, problem.seed)
+        folds = make_folds(problem, 5, problem.seed)
         for i, size in sizes.items():
             codes = problem.X[:, i] % (size + 1)
             targets = cls._directions(problem, codes, size + 1, width)[problem.y]
