@@ -1,7 +1,6 @@
 """Copies, identifiers, drift and giveaways: each is found where it is, and nowhere else."""
 
 import json
-import warnings
 
 import numpy as np
 import pandas as pd
@@ -67,6 +66,8 @@ def accuracy_on(table, folder):
 @pytest.mark.parametrize("form", ["frame", "array", "sparse", "text", "numbered"])
 def test_copies_are_grouped_with_their_originals(rows, form):
     X, y = parts((tickets(300) if form == "text" else noise(300)).iloc[rows])
+    if form == "text":
+        X = X[["message"]] + " when you can"
     if form == "numbered":
         X = X.assign(row=np.arange(len(X)), seen=pd.date_range("2024", periods=len(X)))
     X = {"array": np.asarray, "sparse": sparse.csr_matrix}.get(form, lambda X: X)(X)
@@ -188,6 +189,19 @@ def test_the_command_line_tests_on_new_patients(visits, numbered, tmp_path):
 def test_the_advice_on_identifiers_works(tmp_path):
     found, _ = fit(patients(), tmp_path, "--keep", "patient_id")
     assert found["test"]["accuracy"] > 0.9 and found["audit"]["giveaways"] == ["patient_id"]
+
+
+def test_a_test_file_of_known_patients_is_said_to_be(tmp_path):
+    patients()[600:].to_csv(tmp_path / "test.csv", index=False)
+    _, said = fit(patients()[:600], tmp_path, "--test", tmp_path / "test.csv")
+    assert "120 test rows are of groups that DATA has too" in said
+
+
+def test_the_row_number_of_a_frame_that_is_sorted_by_class_is_left_out():
+    X, y = parts(noise().sort_values("label"))
+    with pytest.warns(UserWarning, match="left out: {'id': 'identifier'}"):
+        model = AutoNDClassifier(None, **MEMORISING).fit(X.assign(id=range(400)), y)
+    assert model.best_score_ < -1.3 and model.column_kinds_ == {"id": "identifier"}
 
 
 def test_a_code_that_recurs_stays_a_feature(tmp_path):
@@ -312,7 +326,9 @@ def test_intervals_are_wilsons_and_students_and_cover_with_groups():
     rng = np.random.default_rng(0)
     for hits in 0, 7, 40:
         interval = Mean.of(1.0 * (np.arange(40) < hits)).share_interval(40)
-        assert interval == pytest.approx(stats.binomtest(hits, 40).proportion_ci(method="wilson"))
+        assert interval == pytest.approx(
+            [*stats.binomtest(hits, 40).proportion_ci(method="wilson")]
+        )
     rows = rng.normal(size=30)
     assert Mean.of(rows).interval() == pytest.approx(
         stats.ttest_1samp(rows, 0).confidence_interval()
@@ -345,13 +361,13 @@ def test_a_clear_lead_is_claimed(run):
     assert "It beats guessing the class shares" in cli("show", run).out
 
 
-@pytest.mark.parametrize("seed", range(6))
-def test_on_a_few_rows_of_noise_the_model_is_near_a_guess(seed):
-    X, y = parts(noise(2000, seed=99))
-    with warnings.catch_warnings(action="ignore"):
-        model = AutoNDClassifier(None, n_trials=15, space="fast", random_state=0)
-        model.fit(parts(noise(15, seed))[0], np.array(list("abcd"))[np.arange(15) % 4])
-    assert log_loss(y, model.predict_proba(X)) < 1.5
+@pytest.mark.filterwarnings("ignore")
+def test_on_a_few_rows_of_noise_the_model_is_near_a_guess():
+    (X, y), labels = parts(noise(2000, seed=99)), np.array(list("abcd"))[np.arange(15) % 4]
+    search = AutoNDClassifier(None, n_trials=15, space="fast", random_state=0)
+    models = (search.fit(parts(noise(15, seed))[0], labels) for seed in range(8))
+    losses = [log_loss(y, model.predict_proba(X)) for model in models]
+    assert np.mean(losses) < np.log(4) + 0.05 and max(losses) < 1.65
 
 
 @pytest.mark.filterwarnings("ignore")

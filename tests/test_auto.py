@@ -8,11 +8,13 @@ from sklearn import clone
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.metrics import balanced_accuracy_score, f1_score, log_loss
 from sklearn.model_selection import StratifiedKFold, cross_val_score
+from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 
 from nd_automl import AutoNDClassifier, register_learner
+from nd_automl.report import sentences
 from nd_automl.studies.storage import open_storage
-from tests.conftest import blobs, spaced
+from tests.conftest import blobs, cli, plants, spaced
 from tests.test_objective import Broken
 
 
@@ -176,3 +178,44 @@ def test_a_password_is_never_shown(url, data):
     shown = [repr(model), repr(make_pipeline(clone(model))), model._repr_html_(), str(error.value)]
     assert "s3cret" not in "".join(shown)
     assert clone(model).storage == url
+
+
+def test_resuming_with_another_lambda_as_the_metric_is_refused(data, tmp_path):
+    def fit(n_trials, scoring):
+        options = {"space": "fast", "storage": tmp_path / "j", "random_state": 0}
+        return AutoNDClassifier(None, n_trials=n_trials, scoring=scoring, **options).fit(*data)
+
+    fit(2, lambda model, X, y: np.mean(model.predict(X) == y))
+    assert len(fit(3, lambda model, X, y: np.mean(model.predict(X) == y)).study_.trials) == 3
+    with pytest.raises(ValueError, match="other metric"):
+        fit(4, lambda model, X, y: np.mean(model.predict(X) >= y))
+
+
+class Counted(GaussianNB):
+    rows = ()
+
+    def fit(self, X, y):
+        Counted.rows += (len(y),)
+        return super().fit(X, y)
+
+
+def test_a_cap_on_rows_in_the_space_holds_at_the_refit_and_is_reported(tmp_path):
+    register_learner("counted", Counted)
+    spaced("counted", **{"counted:max_rows": [50]}).to_yaml(tmp_path / "space.yaml")
+    plants(300).to_csv(tmp_path / "t.csv", index=False)
+    Counted.rows = ()
+    words = ["--space", tmp_path / "space.yaml", "--trials", 3, "--out", tmp_path / "run"]
+    done = cli("fit", tmp_path / "t.csv", *words)
+    assert done.code == 0, done.err
+    assert max(Counted.rows) == 50
+    assert "is fitted on at most 50 of the 300 rows" in done.out
+    cli("report", tmp_path / "run")
+    assert "fitted on at most 50 of the 300" in (tmp_path / "run/report.html").read_text("utf-8")
+
+
+def test_the_summary_names_the_learners_that_took_fewer_rows():
+    found = {"rows": 9000, "data_rows": 9000, "capped": {"flat lda": None, "flat svm": None}}
+    assert sentences.fitted(found) == "on all 9,000 rows of the data"
+    found["capped"]["flat svm"] = 4000
+    assert sentences.fitted(found).endswith("9,000 rows of the data: flat svm on at most 4,000")
+    assert sentences.fitted(found | {"spared": 500, "capped": {}}).startswith("on 8,500 of the")

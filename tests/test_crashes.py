@@ -1,5 +1,6 @@
 """Real processes, killed. The README's command tries a few moments, and CI tries more."""
 
+import contextlib
 import json
 import os
 import shutil
@@ -7,12 +8,14 @@ import signal
 import subprocess
 import sys
 import time
+from functools import partial
 
 import numpy as np
 import pytest
+from sklearn.naive_bayes import GaussianNB
 
-from nd_automl import load
-from tests.conftest import cli, plants
+from nd_automl import AutoNDClassifier, NestedDichotomyClassifier, load, register_learner, save
+from tests.conftest import QUICK, blobs, cli, plants, spaced
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals and limits")
 
@@ -34,8 +37,8 @@ def words(folder, trials=TRIALS):
     ]
 
 
-def start(folder, trials=TRIALS, **options):
-    command = [sys.executable, "-m", "nd_automl", *map(str, words(folder, trials))]
+def start(folder, trials=TRIALS, *more, **options):
+    command = [sys.executable, "-m", "nd_automl", *map(str, words(folder, trials)), *more]
     return subprocess.Popen(
         command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **options
     )
@@ -98,6 +101,110 @@ def test_ctrl_c_saves_the_best_model_so_far(folder):
         out, err = process.communicate(timeout=60)
     assert (process.returncode, "Traceback" in err) == (130, False)
     assert load(folder / "run").best_score_ == json.loads(out)["best_score"]
+
+
+def children_of(pid):
+    listed = subprocess.run(["ps", "-A", "-o", "pid=,ppid=,args="], capture_output=True, text=True)
+    rows = (line.split(None, 2) for line in listed.stdout.splitlines())
+    return {int(own): command for own, parent, command in rows if int(parent) == pid}
+
+
+def are_alive(pids):
+    words = ["ps", "-o", "stat=", "-p", ",".join(map(str, pids))]
+    return any(
+        "Z" not in state
+        for state in subprocess.run(words, capture_output=True, text=True).stdout.split()
+    )
+
+
+@pytest.mark.skipif(not shutil.which("ps"), reason="needs ps")
+@pytest.mark.parametrize("sent", ["SIGTERM", "SIGKILL"])
+def test_a_terminated_search_leaves_no_worker_and_no_data(sent, folder):
+    (temporary := folder / "tmp").mkdir()
+    with start(
+        folder, 10_000, "--jobs", "2", env=os.environ | {"TMPDIR": str(temporary)}
+    ) as process:
+        wait_for(process, folder, 4)
+        children = children_of(process.pid)
+        assert len(children) >= 2 and list(temporary.glob("*/data"))
+        process.send_signal(getattr(signal, sent))
+        out, err = process.communicate(timeout=60)
+    for _ in range(100):
+        time.sleep(0.1 * are_alive(children))
+    assert not are_alive(children) and not list(temporary.iterdir())
+    if sent == "SIGTERM":
+        assert (process.returncode, "Traceback" in err) == (130, False)
+        assert load(folder / "run").best_score_ == json.loads(out)["best_score"]
+
+
+def test_sigterm_in_python_keeps_the_best_model_so_far():
+    def terminate(study, trial):
+        if trial.number == 2:
+            signal.raise_signal(signal.SIGTERM)
+
+    with pytest.warns(UserWarning, match="Interrupted"):
+        model = AutoNDClassifier(30, space="fast", callbacks=[terminate]).fit(*blobs())
+    assert model.interrupted_ and signal.getsignal(signal.SIGTERM) == signal.SIG_DFL
+
+
+class Dying(GaussianNB):
+    """Kills its worker: once if it can make the file, and with no file always."""
+
+    def __init__(self, file=None, coordinator=0):
+        super().__init__()
+        self.file, self.coordinator = file, coordinator
+
+    def fit(self, X, y):
+        with contextlib.suppress(FileExistsError):
+            if os.getpid() != self.coordinator:
+                self.file and self.file.touch(exist_ok=False)
+                os.kill(os.getpid(), signal.SIGKILL)
+        return super().fit(X, y)
+
+
+def test_a_fit_whose_worker_is_killed_is_made_again(tmp_path):
+    X, y = blobs()
+    model = NestedDichotomyClassifier(Dying(tmp_path / "died", os.getpid()), "ward", n_jobs=2)
+    expected = NestedDichotomyClassifier(GaussianNB(), "ward").fit(X, y).predict_proba(X)
+    np.testing.assert_array_equal(model.fit(X, y).predict_proba(X), expected)
+    assert (tmp_path / "died").exists()
+
+
+def test_a_learner_that_always_kills_its_worker_fails_and_the_search_goes_on():
+    register_learner("dying", partial(Dying, None, os.getpid()))
+    space = spaced("lda", "dying", structure=["ward"])
+    model = AutoNDClassifier(None, n_trials=3, space=space, n_jobs=2, node_learners="shared")
+    trials = model.fit(*blobs()).study_.trials
+    errors = {trial.params["learner"] for trial in trials if "error" in trial.user_attrs}
+    assert errors == {"dying"} and model.study_.best_params["learner"] == "lda"
+    assert any("worker died" in trial.user_attrs.get("error", "") for trial in trials)
+
+
+@pytest.mark.parametrize("mode", [0o600, 0o640, 0o400])
+def test_rewriting_a_model_keeps_its_mode_and_a_link_to_it(mode, run, tmp_path):
+    save(model := load(run), file := tmp_path / "model")
+    file.chmod(mode)
+    (link := tmp_path / "latest").symlink_to(file)
+    before = file.stat().st_ino
+    save(model, link)
+    assert link.is_symlink() and file.stat().st_ino != before
+    assert file.stat().st_mode & 0o777 == mode
+
+
+@pytest.mark.parametrize("damage", [b"\0\0\0", b'{"op_code":4,"wor', b"[]", b"\xff\xfe"])
+def test_a_damaged_journal_is_named_with_its_line_and_the_advice_works(damage, run, tmp_path):
+    copy, data = shutil.copytree(run, tmp_path / "run"), run.parent / "plants.csv"
+    lines = (journal := copy / "study.journal").read_bytes().split(b"\n")
+    middle = len(lines) // 2
+    journal.write_bytes(damaged := b"\n".join([*lines[:middle], damage, *lines[middle + 1 :]]))
+    again = ["fit", data, "--out", copy, *QUICK]
+    for command in again, ["dashboard", copy]:
+        done = cli(*command)
+        assert done.code == 2 and f"{journal} is damaged at line {middle + 1}" in done.err
+    assert journal.read_bytes() == damaged
+    assert cli("predict", copy, data).out == cli("predict", run, data).out != ""
+    journal.write_bytes(b"\n".join([*lines[:middle], b""]))
+    assert cli(*again).code == 0
 
 
 def test_a_failed_write_leaves_the_previous_model_whole(run, tmp_path):

@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from benchmarks import datasets
-from benchmarks.publish import hierarchy, melnikov, search, serving, tables
+from benchmarks.publish import audit, hierarchy, melnikov, search, serving, tables
 from benchmarks.publish.common import DOCS, markdown, paper, results
 from nd_automl import NestedDichotomy
 from nd_automl.tree import drawing
@@ -172,7 +172,7 @@ def main() -> None:
     made = automl() | melnikov.tables() | rajan() | methods() | speed() | large_and_whole()
     made |= tables.real() | tables.generated() | search.itself() | search.workers()
     made |= hierarchy.trust() | hierarchy.sets() | hierarchy.steering()
-    made |= serving.against_flaml() | serving.tables()
+    made |= serving.against_flaml() | serving.tables() | audit.tables()
     for page in DOCS.glob("*.md"):
         marked = r"(?s)<!-- ([\w ]+) -->.*?<!-- end -->"
         filled = re.sub(

@@ -27,6 +27,7 @@ _KIND = re.compile(
     r"\b(store|shop|branch|aircraft|tail|tailnum|product|item|sku|zip|postcode|type|category"
     r"|model|title)\b"
 )
+_ROW_NUMBER = re.compile(r"(?i)^(unnamed|index|idx|row)")
 _CODE = re.compile(r"code\b")
 
 
@@ -102,6 +103,19 @@ def identifiers(dataset: Dataset, screen: Screen) -> list[int]:
         if is_alike and _fixes_the_class(column, problem.y[rows], bool(is_named)):
             found.append(j)
     return found
+
+
+def row_numbers(dataset: Dataset, screen: Screen) -> list[int]:
+    """The columns that give the class away only as the file was sorted by it, and numbered."""
+    X, names = dataset.problem.X, dataset.names
+    return [
+        j
+        for j in screen.columns[screen.gives_away].tolist()
+        if names[j] not in dataset.told_kinds
+        and (_says_subject(names[j]) or _ROW_NUMBER.search(str(names[j])))
+        and (column := values.column_at(X, j)).dtype.kind in "iu"
+        and column.is_unique
+    ]
 
 
 def recurring_codes(dataset: Dataset) -> list[int]:

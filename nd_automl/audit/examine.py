@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nd_automl.audit.columns import Screen, identifiers, recurring_codes
+from nd_automl.audit.columns import Screen, identifiers, recurring_codes, row_numbers
 from nd_automl.audit.time import LATEST, Timeline, find_timeline
 from nd_automl.columns import kinds
 from nd_automl.evaluation.folds import resolve_folds
 from nd_automl.learners import clock
 from nd_automl.learners.folds import Fold
 from nd_automl.model import Dataset
-from nd_automl.model.dataset import AuditWarning
+from nd_automl.model.dataset import AuditWarning, warn_of_left_out
 
 
 class Advice(NamedTuple):
@@ -114,6 +114,7 @@ class Audit:
         return found
 
     def warn(self) -> None:
+        warn_of_left_out(self.dataset)
         for message in self.surprises(IN_PYTHON):
             warnings.warn(message, AuditWarning, stacklevel=4)
 
@@ -131,9 +132,10 @@ def examine(dataset: Dataset, time_column: Any = None, cv: Any = None) -> Audit:
         return Audit(dataset, timeline=find_timeline(dataset, time_column or False))
     names, problem = dataset.names, dataset.problem
     found = [] if dataset.is_said_independent else identifiers(dataset, screen)
-    if found:
+    numbering = row_numbers(dataset, screen)
+    if changed := dict.fromkeys(found, kinds.GROUP) | dict.fromkeys(numbering, kinds.IDENTIFIER):
         own = problem.kinds or (kinds.NUMBER,) * len(names)
-        own = tuple(kinds.GROUP if j in found else kind for j, kind in enumerate(own))
+        own = tuple(changed.get(j, kind) for j, kind in enumerate(own))
         dataset = replace(dataset, problem=replace(problem, kinds=own)).regrouped()
         screen = Screen.of(dataset.problem)
     unread = kinds.positions(dataset.problem.kinds, *kinds.LEFT_OUT, kinds.PRESENCE)

@@ -40,7 +40,8 @@ class Mean(NamedTuple):
         if self.draws < 2:
             return None
         p = self.value
-        n = min(p * (1 - p) / self.error**2, n_rows) if self.error else self.draws
+        variance = self.error**2 * (self.draws - 1) / self.draws
+        n = min(p * (1 - p) / variance, n_rows) if variance else self.draws
         z = special.ndtri((1 + LEVEL) / 2) if self.draws == n_rows else self._quantile
         reach = z * np.sqrt(p * (1 - p) / n + z**2 / (4 * n**2))
         ends = (p + z**2 / (2 * n) + np.array([-reach, reach])) / (1 + z**2 / n)

@@ -143,7 +143,7 @@ class Refit:
         """The search's own cut is lifted, but not a cap that the space sets."""
         settings = dict(learner.settings)
         cap = settings.pop("max_rows", math.inf)
-        if self._in_space & {"max_rows", f"{learner.name}:max_rows"}:
+        if f"{learner.name}:max_rows" in self._in_space:
             rows = min(rows, cap)
         bare = replace(learner, settings=tuple(settings.items()))
         return bare if rows == math.inf else bare.with_settings(max_rows=rows)

@@ -19,6 +19,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
     class_weight: Any
     column_kinds: Any
     random_state: Any
+    _audits = False  # if so, its audit gives the warnings
     _zones: tuple[tuple[int, str], ...] = ()  # of the date columns that had one in training
 
     def _check_training(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> Dataset:
@@ -39,7 +40,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
         self.classes_, self.seed_ = dataset.classes, dataset.problem.seed
         self.column_kinds_ = dataset.named_kinds
         if self._reads_columns():
-            warn_of_left_out(dataset)
+            if not self._audits:
+                warn_of_left_out(dataset)
             dates = kinds.positions(dataset.problem.kinds, kinds.DATE)
             zones = ((j, values.zone_of(values.column_at(X, j))) for j in dates)
             self._zones = tuple((j, zone) for j, zone in zones if zone and zone != "UTC")

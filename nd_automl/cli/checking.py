@@ -11,7 +11,7 @@ from nd_automl.audit.examine import Advice, Audit, examine
 from nd_automl.audit.holdout import HeldOut, copied_rows, hold_out
 from nd_automl.cli import reading
 from nd_automl.cli.output import say
-from nd_automl.columns import kinds
+from nd_automl.columns import kinds, values
 from nd_automl.learners.training import take
 from nd_automl.model import Dataset
 from nd_automl.tables import Table, header, read_for_testing, read_for_training
@@ -27,6 +27,7 @@ class Checked(NamedTuple):
     audit: Audit
     column_kinds: dict[str, str]
     notes: list[str]
+    group_names: list[str]
 
     @property
     def time_column(self) -> str | bool:
@@ -56,11 +57,13 @@ def read(args: Namespace, is_old: bool = False) -> Checked:
     else:
         time_column = args.time_column and header.find_column(args.time_column, dataset.names)
         audit = examine(replace(dataset, told_kinds=kept), time_column)
+    group_names = [] if table.groups is None else [*map(str, table.groups)]
     if audit.identifiers:
+        group_names += values.factorize(dataset.problem.X[audit.identifiers[0]])[1]
         table = table.grouped_by(audit.identifiers, audit.dataset.problem.groups)
     notes = table.notes + audit.notes(_ADVICE)
     say("\n".join(notes))
-    return Checked(table, audit, table.schema.column_kinds | kept, notes)
+    return Checked(table, audit, table.schema.column_kinds | kept, notes, group_names)
 
 
 def held_out(checked: Checked, seed: int, is_old: bool) -> HeldOut:
@@ -91,6 +94,8 @@ def test_file(checked: Checked, args: Namespace) -> Table:
     if is_copy.any():
         test = part(test, ~is_copy)
         test.remarks.append(f"Test rows left out for being in DATA too: {is_copy.sum():,}.")
+    if test.groups is not None and (seen := pd.Index(test.groups).isin(checked.group_names).sum()):
+        test.remarks.append(f"{seen:,} test rows are of groups that DATA has too.")
     checked.notes.extend(test.notes)
     say("\n".join([*test.notes, f"Testing on the {len(test.y):,} rows of {args.test}."]))
     return test

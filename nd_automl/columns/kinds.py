@@ -58,7 +58,7 @@ def guess(column: pd.Series) -> str:
     known, held = column.dropna(), pd.api.types.infer_dtype(column)
     if held in values.DATES or held == "period":
         return DATE
-    if values.is_numeric(column):
+    if values.is_numeric(column) or held == "timedelta":
         return NUMBER
     if _is_vector(known.iloc[0]):
         return VECTOR

@@ -58,7 +58,8 @@ def resolve_folds(cv: Any, dataset: Dataset, shuffle: bool = True) -> list[Fold]
                 "cv puts rows of one group on both sides of a split. Use a group splitter, such "
                 "as StratifiedGroupKFold, or a number of folds."
             )
-        if problem.groups is not None and _divide(folds, problem.groups):
+        # A splitter cannot know of copies. A list of rows says just what it means.
+        if hasattr(cv, "split") and problem.groups is not None and _divide(folds, problem.groups):
             folds = kept_whole(folds, problem.groups)
     folds = [(a, b) for a, b in folds if problem.w[a].any() and problem.w[b].any()]
     if not folds:

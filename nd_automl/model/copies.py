@@ -8,6 +8,7 @@ count, such as "every row twice".
 import numpy as np
 import pandas as pd
 
+from nd_automl.columns import kinds
 from nd_automl.learners.training import Problem
 from nd_automl.model.row_keys import RowKeys, is_shared
 
@@ -21,6 +22,8 @@ _BEYOND_CHANCE, _Z = 4, 3.0
 
 def find_copies(problem: Problem) -> np.ndarray | None:
     """A number for each row, which its copies share; or None if no row has any."""
+    if problem.kinds == (kinds.CATEGORY,):  # its levels are meant to recur
+        return None
     try:
         keys = RowKeys(problem)
         pattern = pd.factorize(keys.whole())[0]
@@ -39,7 +42,7 @@ def find_copies(problem: Problem) -> np.ndarray | None:
 
     times, has_spike = _commonest_count(sizes)
     # A design can repeat rows evenly too, but then their labels often differ.
-    has_spike &= np.sum((sizes[cell] == 1) & (counts[pattern] > 1)) < 1.5 * np.sum(sizes == times)
+    has_spike &= np.sum((sizes[cell] == 1) & (counts[pattern] > 1)) < np.sum(sizes == times) / 2
     # Chance repeats the rows of crowded places, and copying takes them from anywhere.
     lone, n_repeated = np.sum(is_copied & is_pure), np.sum(counts > 1)
     are_anywhere = lone >= max(_AS_OFTEN * stands_alone.mean() * n_repeated, _FEWEST)

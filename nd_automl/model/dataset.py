@@ -154,7 +154,8 @@ def warn_of_left_out(dataset: Dataset) -> None:
     guessed = {
         name: kind
         for name, kind in dataset.kinds.items()
-        if kind in (*kinds.LEFT_OUT, kinds.PRESENCE) and name not in dataset.told_kinds
+        if kind in (kinds.IDENTIFIER, kinds.EMPTY, kinds.PRESENCE)
+        and name not in dataset.told_kinds
     }
     if guessed:
         warnings.warn(

@@ -22,7 +22,6 @@ from nd_automl.learners.catalogue import as_learner
 from nd_automl.learners.training import Problem
 from nd_automl.learners.views.choice import prepare_view
 from nd_automl.model import Dataset
-from nd_automl.model.dataset import warn_of_left_out
 from nd_automl.model.workers import releasing
 from nd_automl.report.scores import Outcomes, codes_of
 from nd_automl.tree import sampling
@@ -101,7 +100,6 @@ def compare(
     dataset = Dataset.check(
         X, y, groups=groups, random_state=random_state, column_kinds=column_kinds
     )
-    warn_of_left_out(dataset)
     (audit := examine(dataset, time_column, cv)).warn()
     dataset, folds = audit.dataset, audit.folds(cv)
     problem = dataset.problem

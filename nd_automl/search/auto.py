@@ -77,6 +77,8 @@ class AutoNDClassifier(TreeClassifier):
         the best flat one, both fitted without those rows.
     """
 
+    _audits = True
+
     def __init__(
         self,
         time_budget: float | None = 60,

@@ -18,7 +18,6 @@ from nd_automl.evaluation.footprint import one_row_ms
 from nd_automl.evaluation.scoring import Scorer
 from nd_automl.learners import Learner
 from nd_automl.model import Dataset, Recipe
-from nd_automl.model.dataset import warn_of_left_out
 from nd_automl.policy.brief import Brief
 from nd_automl.policy.history import COST
 from nd_automl.policy.sampler import Exhausted
@@ -96,7 +95,6 @@ class NDObjective(Evaluation):
         )
         self.class_weight = class_weight
         self.space = space
-        warn_of_left_out(dataset)
         audit = examine(dataset, time_column, cv)
         audit.warn()
         self.dataset, self.folds, self.audit = audit.dataset, audit.folds(cv), audit.to_json()

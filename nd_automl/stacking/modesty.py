@@ -14,7 +14,7 @@ from nd_automl.tree.splits import Split, members
 
 EVIDENCE = "evidence"  # a trial's attribute
 _SOFTNESS = 2.0  # nats, over which trust turns
-_LEAST_TRUST, _FULL_TRUST = 0.05, 0.95  # with the least, classes of one size are still ranked
+_LEAST_TRUST, _FULL_TRUST = 0.1, 0.95  # with the least, classes of one size are still ranked
 _PRIOR_ROWS = np.geomspace(0.5, 64, 8)  # for each class
 
 
@@ -35,8 +35,9 @@ def evidence(oof: OutOfFold, probas: list[np.ndarray]) -> float:
 
 
 def modest(recipe: Recipe, nats: float, n_tried: int, counts: np.ndarray) -> Recipe:
-    """The best of `n_tried` models has about log(n_tried) `nats` of evidence by luck alone."""
-    trust = max(float(special.expit((nats - math.log(1 + n_tried)) / _SOFTNESS - 1)), _LEAST_TRUST)
+    """Scale each node's margin by the trust that `nats` of evidence earn."""
+    by_luck = 6 + 1.25 * math.log(1 + n_tried)  # about the most that the best gets on noise
+    trust = max(float(special.expit((nats - by_luck) / _SOFTNESS)), _LEAST_TRUST)
     if trust > _FULL_TRUST:
         return recipe
     shares = shares_of(counts)

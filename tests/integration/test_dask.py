@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 import signal
@@ -6,6 +7,7 @@ import threading
 import joblib
 import numpy as np
 import pytest
+from sklearn import clone
 
 from nd_automl import AutoNDClassifier
 from tests.conftest import QUICK, blobs, cli
@@ -48,6 +50,22 @@ def test_workers_give_the_local_model_and_get_the_data_once(client):
     assert len(set(parcels)) == 1
     executed = client.run(lambda dask_worker: dask_worker.state.executed_count)
     assert min(executed.values()) > 0
+
+
+def test_the_data_is_gone_when_fit_returns(client):
+    def left(dask_worker):
+        gc.collect()
+        held = [own for own in gc.get_objects() if type(own).__name__ == "Problem"]
+        return len(held) + sum(name.startswith("nd-automl") for name in dask_worker.plugins)
+
+    with joblib.parallel_config(backend="dask"):
+        during = []
+        model, _ = search(callbacks=[lambda *_: during.extend(client.run(left).values())])
+        assert max(during) > 0 and set(client.run(left).values()) == {0}
+        clone(model.best_estimator_).fit(*blobs())
+        assert set(client.run(left).values()) == {0}
+    stored = client.run_on_scheduler(lambda dask_scheduler: [*dask_scheduler.worker_plugins])
+    assert not any(name.startswith("nd-automl") for name in stored)
 
 
 def test_killing_a_worker_loses_nothing(client):
