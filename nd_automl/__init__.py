@@ -26,6 +26,7 @@ _HOMES = {
     "policy": ["FoldPruner", "TreeSampler"],
     "search.auto": ["AutoNDClassifier"],
     "search.objective": ["NDObjective"],
+    "packing": ["attributes_of"],
     "export": ["export_onnx", "onnx_inputs"],
     "persistence": ["from_recipe", "load", "read_recipe", "save"],
     "report": ["DashboardCallback", "compare", "plot_comparison", "plot_tree", "write_report"],
@@ -38,6 +39,7 @@ if TYPE_CHECKING:
     from nd_automl.export import *
     from nd_automl.heuristics import *
     from nd_automl.learners import *
+    from nd_automl.packing import attributes_of as attributes_of
     from nd_automl.persistence import *
     from nd_automl.policy import *
     from nd_automl.report import *

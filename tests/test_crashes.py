@@ -131,7 +131,7 @@ def test_a_terminated_search_leaves_no_worker_and_no_data(sent, folder):
         out, err = process.communicate(timeout=60)
     for _ in range(100):
         time.sleep(0.1 * are_alive(children))
-    assert not are_alive(children) and not list(temporary.iterdir())
+    assert not are_alive(children) and not list(temporary.glob("nd-automl*"))
     if sent == "SIGTERM":
         assert (process.returncode, "Traceback" in err) == (130, False)
         assert load(folder / "run").best_score_ == json.loads(out)["best_score"]

@@ -32,13 +32,15 @@ def tables() -> dict[str, str]:
         "Reported with the check off": cases["unchecked"].map(shown),
     })  # fmt: skip
     yeast = runs.dropna(subset="yeast").set_index("yeast")["log_loss"]
+    seconds = real["seconds"]
     tiny = runs.dropna(subset="tiny").iloc[0]
     return {
         "firings": markdown(found[found != ""].to_frame("Found"))
         + f"\n\nNothing fires on the other {sum(found == '')}. The checks take "
-        f"{real['seconds'].median():.2f} s in the median, and {real['seconds'].max():.2f} s at most.",
+        f"{seconds.median():.2f} s in the median, and {seconds.max():.2f} s at most.",
         "holds": markdown(holds.rename_axis("Accuracy"), 2)
-        + f"\n\nOn new rows of yeast, the log-loss is {yeast[1]:.3f}, and {yeast[2]:.3f} with every "
-        f"training row twice. On 15 rows of noise in four classes it is {tiny['log_loss']:.2f} over "
-        f"20 samples, and {tiny['worst']:.2f} at worst; a guess has 1.39.",
+        + f"\n\nOn new rows of yeast, the log-loss is {yeast[1]:.3f}, and {yeast[2]:.3f} with "
+        "every training row twice. On 15 rows of noise in four classes it is "
+        f"{tiny['log_loss']:.2f} over 20 samples, "
+        f"and {tiny['worst']:.2f} at worst; a guess has 1.39.",
     }

@@ -1,7 +1,7 @@
 """The checks on X and y that all our estimators share."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -19,6 +19,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
     class_weight: Any
     column_kinds: Any
     random_state: Any
+    # Groups that an outer splitter is given must reach the inner splits too.
+    __metadata_request__fit: ClassVar = {"groups": True}
     _audits = False  # if so, its audit gives the warnings
     _zones: tuple[tuple[int, str], ...] = ()  # of the date columns that had one in training
 

@@ -8,6 +8,7 @@ from nd_automl.classifiers import structure as structures
 from nd_automl.classifiers.base import ProbabilisticClassifier
 from nd_automl.model import fit_nodes, node_workers
 from nd_automl.model.workers import releasing
+from nd_automl.packing import attributes_of
 from nd_automl.tree import NestedDichotomy
 
 
@@ -51,9 +52,10 @@ class NestedDichotomyEnsemble(ProbabilisticClassifier):
         cls, study: Any, estimator: Any = "logistic", n_estimators: int = 10, **options: Any
     ) -> Self:
         """An unfitted ensemble of an Optuna study's best distinct trees."""
-        done = [t for t in study.trials if t.state.name == "COMPLETE" and "tree" in t.user_attrs]
+        done = [trial for trial in study.trials if trial.state.name == "COMPLETE"]
         done.sort(key=lambda trial: trial.values[0], reverse=study.directions[0].name == "MAXIMIZE")
-        trees = list(dict.fromkeys(trial.user_attrs["tree"] for trial in done))[:n_estimators]
+        found = filter(None, (attributes_of(trial).get("tree") for trial in done))
+        trees = [*map(str, dict.fromkeys(map(NestedDichotomy.parse, found)))][:n_estimators]
         return cls(estimator, trees, len(trees), **options)
 
     @releasing()

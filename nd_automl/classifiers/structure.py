@@ -13,7 +13,7 @@ from nd_automl.learners.catalogue import as_learner
 from nd_automl.learners.specs import learners_in
 from nd_automl.model import Dataset
 from nd_automl.model.workers import Workers
-from nd_automl.tree import NestedDichotomy, Split, Tree
+from nd_automl.tree import NestedDichotomy, Split, Tree, newick
 from nd_automl.tree.drawing import split_name
 from nd_automl.tree.splits import group_of, make_split, members
 
@@ -38,7 +38,8 @@ def with_leaves_of(tree: NestedDichotomy, dataset: Dataset) -> Dataset:
     The hierarchy then has the labels of all leaves.
     """
     known = {str(label) for label in dataset.labels}
-    labels = dataset.labels + [leaf for leaf in tree.labels if str(leaf) not in known]
+    meant = zip(tree.labels, newick.as_meant(map(str, tree.labels), known), strict=True)
+    labels = dataset.labels + [leaf for leaf, name in meant if name not in known]
     if len({type(label) for label in labels}) == 1:
         labels.sort()
     y = leaves_of(dataset.labels, labels)[dataset.problem.y]

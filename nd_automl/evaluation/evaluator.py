@@ -1,6 +1,6 @@
 """Scores from cached nodes. A node's fit depends only on its learner, split and fold."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -16,7 +16,7 @@ from nd_automl.learners import margins as arithmetic
 from nd_automl.learners.folds import Fold
 from nd_automl.learners.specs import Blend, Learner, NodeSpec, Pool, Source
 from nd_automl.learners.training import Problem, Training
-from nd_automl.model import Recipe, inference
+from nd_automl.model import Recipe, fit_nodes, inference, node_workers
 from nd_automl.model.recipe import Assignment, fits_needed
 from nd_automl.model.workers import Workers
 from nd_automl.tree import Split, Tree
@@ -119,7 +119,20 @@ class Evaluator:
         return inference.chain_rule(recipe.tree, self.to_left(recipe.assignment, fold))
 
     def score(self, recipe: Recipe, fold: int) -> float:
-        return self.scorer(self.proba(recipe, fold), self.held[fold])
+        return self.score_of(self.proba(recipe, fold), recipe, fold)
+
+    def score_of(
+        self, proba: np.ndarray, recipe: Recipe, fold: int, scorer: Scorer | None = None
+    ) -> float:
+        """Of a model's answers on a fold. It is fitted again if the scorer asks of other rows."""
+
+        def fit() -> Callable[[Any], np.ndarray]:
+            workers = node_workers(self.problem.take(self.folds[fold][0]), 1)
+            return fit_nodes(workers, recipe.assignment, [recipe.tree]).proba
+
+        power, totals = recipe.prior_power, self.trained[fold].problem.totals
+        tilt = inference.tilt(totals, power) if power else None
+        return (scorer or self.scorer)(proba, self.held[fold], tilt, fit)
 
     def score_trees(self, trees: Sequence[Tree], learner: Learner) -> np.ndarray:
         """Scores of shape (trees, folds), with one learner at every node."""
@@ -135,7 +148,8 @@ class Evaluator:
                 batch = trees[start : start + step]
                 to_left = self.to_left({split: learner for tree in batch for split in tree}, fold)
                 for number, tree in enumerate(batch, start):
-                    scores[number, fold] = self.scorer(inference.chain_rule(tree, to_left), held)
+                    proba = inference.chain_rule(tree, to_left)
+                    scores[number, fold] = self.score_of(proba, Recipe.shared(tree, learner), fold)
         return scores
 
     def _values(self, keys: Sequence[Key]) -> dict[Key, np.ndarray]:

@@ -41,6 +41,8 @@ class Answer(NamedTuple):
 
 def resolve_folds(cv: Any, dataset: Dataset, shuffle: bool = True) -> list[Fold]:
     problem = dataset.problem
+    if isinstance(cv, type):
+        raise ValueError(f"cv is the class {cv.__name__}. Pass an instance: {cv.__name__}().")
     if isinstance(cv, numbers.Integral):
         if int(cv) < 2:
             raise ValueError(f"cv must be at least 2, got {cv}.")

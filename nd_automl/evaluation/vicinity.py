@@ -5,6 +5,7 @@ rows. Made-up rows score the very nodes that will be used, and there can be many
 """
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from sklearn.neighbors import NearestNeighbors
@@ -27,7 +28,7 @@ class VicinalScorer(Scorer):
         super().__init__("accuracy", classes)
         self.n_real = n_real
 
-    def __call__(self, proba: np.ndarray, held: Problem, tilt: np.ndarray | None = None) -> float:
+    def __call__(self, proba: np.ndarray, held: Problem, tilt: Any, fit: Any) -> float:
         real, made = slice(self.n_real), slice(self.n_real, None)
         brier = row_brier(proba[:, real], held.y[real]) @ held.w[real] / held.w[real].sum()
         correct = row_correct(proba, held.y)[made] @ held.w[made] / held.w[made].sum()

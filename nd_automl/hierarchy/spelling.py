@@ -10,9 +10,11 @@ _SHORTEST = 3  # letters; shorter names are all one slip apart
 
 
 def places(names: Iterable[Any], labels: Sequence[Any]) -> dict[str, int]:
-    """The class of each name that has one, by text. 1.0 is 1, as pandas may have made it so."""
+    """The class of each name that has one, by text. pandas may have made 1 into 1.0, and a writer
+    of Newick a space into _."""
     exact = {str(label): index for index, label in enumerate(labels)}
     whole = {_whole(text): index for text, index in exact.items()}
+    whole = {text.replace(" ", "_"): index for text, index in exact.items()} | whole
     found = {name: exact.get(name, whole.get(_whole(name))) for name in map(str, names)}
     return {name: index for name, index in found.items() if index is not None}
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from sklearn import clone, get_config
 from sklearn.pipeline import Pipeline
+from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.validation import has_fit_parameter
 
 from nd_automl.learners.calibration import fit_calibrated
@@ -57,14 +58,29 @@ def _weight_keyword(estimator: Any) -> str:
     )
 
 
+def _takes_groups(cv: Any) -> bool:
+    return hasattr(cv, "split") and bool(get_routing_for_object(cv).consumes("split", ["groups"]))
+
+
+def _groups_keyword(estimator: Any, path: str) -> str:
+    """Without metadata routing, a pipeline needs its step named."""
+    step, _, rest = path.partition("__")
+    if isinstance(estimator, Pipeline) and not get_config()["enable_metadata_routing"]:
+        return f"{step}__{_groups_keyword(estimator[step], rest)}"
+    return "groups"
+
+
 def _fit(estimator: Any, problem: Problem) -> Wrapped:
     estimator = clone(estimator)
     params = estimator.get_params()
     unseeded = [k for k, v in params.items() if k.endswith("random_state") and v is None]
     estimator.set_params(**dict.fromkeys(unseeded, problem.seed))
     extras = {} if problem.weights is None else {_weight_keyword(estimator): problem.weights}
-    if problem.groups is not None and "group" in type(params.get("cv")).__name__.lower():
-        extras["groups"] = problem.groups
+    for name, cv in params.items():
+        if name.rpartition("__")[2] == "cv" and _takes_groups(cv):
+            # With no groups, each row is one of its own.
+            groups = np.arange(len(problem.y)) if problem.groups is None else problem.groups
+            extras[_groups_keyword(estimator, name)] = groups
     estimator.fit(problem.X, problem.y, **extras)
     return Wrapped(estimator)
 

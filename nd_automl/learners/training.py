@@ -13,6 +13,7 @@ from nd_automl.columns import kinds, values
 from nd_automl.tree.splits import Split, group_of, sides
 
 T = TypeVar("T")
+_BY_ROW = ("X", "y", "weights", "sample_weights", "groups")
 _CELLS_PER_LETTER = 0.5  # what text costs beside numbers
 
 
@@ -102,6 +103,7 @@ class Problem:
     n_classes: int
     seed: int
     kinds: tuple[str, ...] | None = None  # of the user's columns; None if all are numbers
+    sample_weights: np.ndarray | None = None  # `weights` without the classes'
     only_copies: bool = False  # whether each group is just one row and its copies
 
     @property
@@ -135,7 +137,7 @@ class Problem:
     def take(self, rows: np.ndarray) -> Self:
         if len(rows) == len(self.y) and np.array_equal(rows, np.arange(len(rows))):
             return replace(self)
-        picked = {name: take(getattr(self, name), rows) for name in ("X", "y", "weights", "groups")}
+        picked = {name: take(getattr(self, name), rows) for name in _BY_ROW}
         return replace(self, **picked)
 
     def at(self, split: Split) -> Self:

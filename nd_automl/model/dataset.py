@@ -73,7 +73,8 @@ class Dataset:
         weights = _weights(sample_weight, class_weight, classes, codes)
         check_consistent_length(X, codes, groups)
         own = kinds.of_table(X, column_kinds)
-        problem = Problem(X, codes, weights, groups, len(classes), as_seed(random_state), own)
+        seed, given = as_seed(random_state), _weights(sample_weight, None, classes, codes)
+        problem = Problem(X, codes, weights, groups, len(classes), seed, own, given)
         if np.count_nonzero(problem.totals) < 2:
             raise ValueError("Only one class has rows with weight; at least two classes must.")
         hierarchy = Hierarchy.check(classes.tolist(), taxonomy, order)
@@ -229,7 +230,9 @@ def _weights(
             raise ValueError(f"sample_weight must have shape {y.shape}, got {given.shape}.")
         weights *= given
     if isinstance(class_weight, Mapping):
-        if unknown := [label for label in class_weight if label not in classes.tolist()]:
+        # A fold may lack a class. Only where another has no weight is that more likely a slip.
+        unknown = [label for label in class_weight if label not in classes.tolist()]
+        if unknown and any(label not in class_weight for label in classes.tolist()):
             raise ValueError(f"class_weight names labels that are not classes: {unknown}.")
         weights *= np.array([class_weight.get(label, 1.0) for label in classes.tolist()])[y]
     elif class_weight == "balanced":

@@ -93,5 +93,5 @@ def _begin_work(coordinator: int, temporary: Path, folders: str) -> None:
 
     # Ctrl-C reaches the workers too, but what follows it is the coordinator's choice.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    if os.getppid() == coordinator:  # under a launcher, there is no telling when that ends
+    if os.name == "posix":  # elsewhere, an orphan keeps its parent's number
         threading.Thread(target=watch, daemon=True).start()

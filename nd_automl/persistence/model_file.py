@@ -131,5 +131,5 @@ def _recipe(model: Any) -> dict[str, Any]:
     return (
         recipe
         | model.recipe_.to_json(model.leaves_)
-        | {"labels": model.leaves_, "options": options}
+        | {"tree": model.tree_.to_newick(), "labels": model.leaves_, "options": options}
     )

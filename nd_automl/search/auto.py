@@ -179,6 +179,7 @@ class AutoNDClassifier(TreeClassifier):
                     stacklevel=2,
                 )
         self._adopt(best)
+        search.announce()
         return self
 
     def calibrate(self, X: Any, y: Any) -> Self:

@@ -27,6 +27,7 @@ from nd_automl.studies.mirror import MirroredStudy
 from nd_automl.studies.storage import INTERRUPTED
 from nd_automl.tree import Tree
 
+SETTINGS = "settings"  # a trial's attribute
 OVERRUN = 4  # times its allowance, after which a trial is stopped
 
 
@@ -58,7 +59,9 @@ class Budgeted(Evaluation):
         """The next trial, or None if the sampler has no more. `then` follows its result."""
         trial = self.study.ask()
         try:
-            steps = self.steps(trial, self.candidate(suggest(trial, self.brief)))
+            candidate = self.candidate(suggest(trial, self.brief))
+            trial.set_user_attr(SETTINGS, str(candidate.learner))
+            steps = self.steps(trial, candidate)
         except Exhausted:
             self.study.withdraw(trial)
             return None
@@ -94,6 +97,7 @@ class Budgeted(Evaluation):
     def account(self, trial: Any, asked: Learner, learner: Learner, splits: Tree) -> None:
         """Record what the trial cost and, as parameters, how it was cut down to fit."""
         trial.set_user_attr(COST, self.sizer.charge(learner, splits, len(self.evaluator.folds)))
+        trial.set_user_attr(SETTINGS, str(learner))
         for name, value in sorted(set(learner.settings) - set(asked.settings)):
             bridge.ask(trial, f"cut:{name}", IntDistribution(int(value), int(value)))
             trial.set_user_attr(SHORT_OF, self.budget.scale)

@@ -118,11 +118,13 @@ class Search:
         if pruner is None and budget.n_trials is None:  # pruning saves time, but no trials
             pruner = FoldPruner(slack=_SLACK_ROWS / sizer.costs.n_held)
         main.reports = pruner is not None
+        self.study.name_metric(sitting.scorer.name)
         self.study.load(sampler, pruner or NopPruner(), sitting.since)
 
         def open_study(name: str) -> MirroredStudy:
             since = f" (from trial {sitting.since})" if sitting.since else ""
             study = MirroredStudy(f"{options.study_name} / {name}{since}", sitting.storage)
+            study.name_metric("neg_log_loss of the node")
             study.load(sampler, NopPruner(), salt=zlib.crc32(name.encode()) // 2)
             return study
 
@@ -138,6 +140,13 @@ class Search:
             f"{self.n_rows:,} rows and {len(self.labels):,} classes: none was ready after "
             f"{budget.elapsed:.1f} s. Try {math.ceil(4 * budget.elapsed)} s or more."
         )
+
+    def announce(self) -> None:
+        """A callback may sum up: it is given the stored study, and the trial that was refitted."""
+        best = self.study.stored_number(self.study.completed()[0])
+        for callback in self.options.callbacks or ():
+            if hasattr(callback, "after_search"):
+                callback.after_search(self.study.stored, best)
 
     def best(self) -> Recipe:
         return self._recipe_of(self.study.completed()[0].user_attrs)

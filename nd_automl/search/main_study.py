@@ -19,7 +19,7 @@ from nd_automl.model import Recipe
 from nd_automl.model.calibration import Calibration
 from nd_automl.policy.history import LOG_LOSS
 from nd_automl.policy.sampler import TreeSampler
-from nd_automl.search.budgeted import OVERRUN, Budgeted
+from nd_automl.search.budgeted import OVERRUN, SETTINGS, Budgeted
 from nd_automl.search.candidate import Candidate
 from nd_automl.search.runner import raise_failures
 from nd_automl.search.trees import Trees
@@ -109,8 +109,7 @@ class MainStudy(Budgeted):
         if self.limits.allows(attrs):
             self._keep(Result(trial.params, learner, recipe, attrs[LOG_LOSS]))
         self.account(trial, candidate.learner, learner, recipe.tree)
-        for key, value in attrs.items():
-            trial.set_user_attr(key, value)
+        self.record(trial, attrs)
         for key, value in self.limits.constraints(attrs).items():
             trial.set_constraint(key, value)
         return [score]
@@ -128,7 +127,7 @@ class MainStudy(Budgeted):
                 params={"assembly": assembly} | {n: round(s, 4) for n, s in shares.items()},
                 distributions={"assembly": CategoricalDistribution(ASSEMBLIES)}
                 | dict.fromkeys(shares, FloatDistribution(0, 1)),
-                user_attrs=attrs,
+                user_attrs=attrs | {SETTINGS: _mixture(shares)},
                 constraints=self.limits.constraints(attrs) or None,
             )
         )
@@ -173,11 +172,17 @@ class MainStudy(Budgeted):
         score = float(np.mean(by_fold))
         attrs = self.attrs(recipe, source, by_fold) | {LOG_LOSS: scores.mean_loss(self.oof, probas)}
         attrs[modesty.EVIDENCE] = round(modesty.evidence(self.oof, probas), 2)
+        attrs["class_losses"] = scores.class_losses(np.hstack(probas), self.oof.y, self.oof.w)
         rivals = [best.values[0] for best in self.study.completed()[:1] if not excess(best)]
         if not rivals or (score >= rivals[0] and self.limits.allows(attrs)):
             attrs["node_scores"] = scores.node_scores(self.oof, recipe)
             self._answers = dict([*self._answers.items()][-1:]) | {recipe: probas}  # and a tie's
         return recipe, score, attrs | {"seconds": round(self.budget.elapsed, 2)}
+
+
+def _mixture(shares: dict[str, float]) -> str:
+    heaviest = sorted(shares, key=lambda name: -shares[name])
+    return ", ".join(f"{shares[name]:.0%} {name.removeprefix('share:')}" for name in heaviest)
 
 
 def _shares(spec: NodeSpec) -> list[tuple[Learner, float]]:

@@ -30,10 +30,16 @@ from nd_automl.tree.drawing import split_name
 Judge = Callable[[NodeRows, NodeSpec, Source], NodeSpec]
 """A node's model, given what it had and one more learner."""
 
+BEFORE = "log-loss before tuning"  # a node study's attribute
 _WORTH_TUNING = 3.0  # a node with less summed log-loss cannot show a clear gain
 _OPENERS, _RECALLED = 6, 2
 _TRIAL_SHARE = 1 / 30  # of the budget
 _OVERHEAD = 0.02  # seconds, of a trial beside its fits
+
+
+def tag_of(split: Split) -> str:
+    """It ends the name of the split's study, as shortened names may be the same."""
+    return hashlib.sha256(str(split).encode()).hexdigest()[:6]
 
 
 class NodeStudy(Budgeted):
@@ -137,9 +143,8 @@ class NodeStudies:
 
     def _study(self, split: Split) -> NodeStudy:
         if split not in self.studies:
-            # The tag tells apart splits whose shortened names are the same.
-            tag = hashlib.sha256(str(split).encode()).hexdigest()[:6]
-            study = self.open_study(f"node: {split_name(split, self.main.labels)} #{tag}")
+            study = self.open_study(f"node: {split_name(split, self.main.labels)} #{tag_of(split)}")
             rows = self.main.oof.node(split)
+            study.stored.set_user_attr(BEFORE, round(self.losses[split] / float(rows.w.sum()), 6))
             self.studies[split] = NodeStudy(self.main, study, rows, self.base[split], self.judge)
         return self.studies[split]

@@ -18,6 +18,7 @@ from nd_automl.evaluation.footprint import one_row_ms
 from nd_automl.evaluation.scoring import Scorer
 from nd_automl.learners import Learner
 from nd_automl.model import Dataset, Recipe
+from nd_automl.packing import attributes_of
 from nd_automl.policy.brief import Brief
 from nd_automl.policy.history import COST
 from nd_automl.policy.sampler import Exhausted
@@ -27,7 +28,9 @@ from nd_automl.search.runner import Runner
 from nd_automl.search.trees import Trees
 from nd_automl.search.trial import Evaluation
 from nd_automl.space import load_space
+from nd_automl.stacking.scores import class_losses
 from nd_automl.studies import identity
+from nd_automl.studies.attributes import record
 from nd_automl.tree import Tree
 
 _FAILURES_BEFORE_GIVING_UP = 25
@@ -154,10 +157,10 @@ class NDObjective(Evaluation):
 
     def build(self, trial: Any) -> NestedDichotomyClassifier:
         """The unfitted model that a trial scored. Fit it with the weights and groups given here."""
-        if "recipe" not in trial.user_attrs:
+        if "recipe" not in (attrs := attributes_of(trial)):
             why = trial.user_attrs.get("error", "it was pruned, or has not finished.")
             raise ValueError(f"Trial {trial.number} was not scored: {why}")
-        return self.classifier(Recipe.from_json(trial.user_attrs["recipe"]))
+        return self.classifier(Recipe.from_json(attrs["recipe"]))
 
     def classifier(self, recipe: Recipe) -> NestedDichotomyClassifier:
         return NestedDichotomyClassifier.from_recipe(
@@ -174,16 +177,22 @@ class NDObjective(Evaluation):
     ) -> list[float]:
         evaluator = self.evaluator
         recipe = Recipe.shared(tree, learner)
-        folds = [(evaluator.proba(recipe, i), held) for i, held in enumerate(evaluator.held)]
-        scores = {own: [own(*fold) for fold in folds] for own in self._scorers if own}
+        probas = [evaluator.proba(recipe, i) for i in range(len(self.folds))]
+        scores = {
+            own: [evaluator.score_of(proba, recipe, i, own) for i, proba in enumerate(probas)]
+            for own in filter(None, self._scorers)
+        }
         attrs = self.attrs(recipe, candidate.source, next(iter(scores.values())))
         attrs[COST] = round(self.trees.costs.of_trial(learner, recipe.tree), 4)
-        for key, value in attrs.items():
-            trial.set_user_attr(key, value)
+        y, w = (np.concatenate([getattr(own, name) for own in evaluator.held]) for name in "yw")
+        record(trial, attrs | {"class_losses": class_losses(np.hstack(probas), y, w)})
         return [
             float(np.mean(scores[own])) if own else self._predict_ms(recipe)
             for own in self._scorers
         ]
+
+    def record(self, trial: Any, attrs: dict[str, Any]) -> None:
+        record(trial, attrs)
 
     def _predict_ms(self, recipe: Recipe) -> float:
         """Of the model that `build` gives, fitted on all rows."""

@@ -65,8 +65,12 @@ class Evaluation(ABC):
     ) -> list[float]:
         """The trial's values, once its fits are at hand."""
 
+    def record(self, trial: Any, attrs: dict[str, Any]) -> None:
+        for key, value in attrs.items():
+            trial.set_user_attr(key, value)
+
     def note_tree(self, trial: Any, tree: Tree) -> None:
-        trial.set_user_attr("tree", str(NestedDichotomy.from_splits(tree, self.labels)))
+        self.record(trial, {"tree": str(NestedDichotomy.from_splits(tree, self.labels))})
 
     def attrs(self, recipe: Recipe, source: str, scores: Sequence[float]) -> dict[str, Any]:
         stored = recipe.to_json(self.labels)

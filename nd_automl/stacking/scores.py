@@ -8,7 +8,7 @@ from nd_automl.evaluation import Evaluator
 from nd_automl.evaluation.scoring import row_log_loss
 from nd_automl.learners.margins import blended, normalise
 from nd_automl.learners.specs import Blend, NodeSpec
-from nd_automl.model import Recipe, inference
+from nd_automl.model import Recipe
 from nd_automl.stacking.out_of_fold import NodeRows, OutOfFold
 
 _TEMPERATURES = (0.3, 0.6, 1.0, 1.5, 2.2)
@@ -18,13 +18,10 @@ _PRIOR_POWERS = (0.25, 0.5, 0.75, 1.0)
 def scored(oof: OutOfFold, recipe: Recipe, probas: list[np.ndarray]) -> tuple[Recipe, list[float]]:
     """The fold scores. A metric that treats classes alike first gets the tilt that it likes."""
     evaluator = oof.evaluator
-    folds = list(zip(probas, evaluator.trained, evaluator.held, strict=True))
-    scores = {0.0: [evaluator.scorer(proba, held) for proba, _, held in folds]}
+    scores = {0.0: [evaluator.score_of(proba, recipe, i) for i, proba in enumerate(probas)]}
     for power in _PRIOR_POWERS if evaluator.scorer.evens_classes else ():
-        scores[power] = [
-            evaluator.scorer(proba, held, inference.tilt(trained.problem.totals, power))
-            for proba, trained, held in folds
-        ]
+        tilted = replace(recipe, prior_power=power)
+        scores[power] = [evaluator.score_of(proba, tilted, i) for i, proba in enumerate(probas)]
     best = max(scores, key=lambda power: sum(scores[power]))
     return replace(recipe, prior_power=best), scores[best]
 
@@ -37,6 +34,12 @@ def mean_loss(oof: OutOfFold, probas: list[np.ndarray]) -> float:
     """The log-loss, which guides the search whatever the metric."""
     weights = oof.w * oof.usable
     return float(row_log_loss(np.hstack(probas), oof.y) @ weights / (weights.sum() or 1.0))
+
+
+def class_losses(proba: np.ndarray, y: np.ndarray, w: np.ndarray) -> list[float]:
+    """What each class's rows add to the mean log-loss."""
+    sums = np.bincount(y, w * row_log_loss(proba, y), len(proba))
+    return (sums / w.sum()).round(6).tolist()
 
 
 def gain(oof: OutOfFold, recipe: Recipe, over: Recipe) -> tuple[float, float]:
@@ -54,7 +57,7 @@ def rough_score(evaluator: Evaluator, recipe: Recipe, fold: int) -> float:
     own = held.y, np.arange(len(held.y))
     weights = held.w * (evaluator.trained[fold].problem.totals[held.y] > 0)
     best = max((normalise(t * log_proba) for t in _TEMPERATURES), key=lambda p: p[own] @ weights)
-    return evaluator.scorer(np.exp(best), held)
+    return evaluator.score_of(np.exp(best), recipe, fold)
 
 
 def node_margins(node: NodeRows, spec: NodeSpec) -> np.ndarray:

@@ -5,15 +5,18 @@ Writing each parameter as it is chosen would take a database longer than many tr
 
 import copy
 import time
+import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import optuna
+from optuna.exceptions import ExperimentalWarning
 from optuna.pruners import BasePruner
 from optuna.samplers import BaseSampler
 from optuna.storages import BaseStorage, InMemoryStorage
 from optuna.trial import FrozenTrial, TrialState, create_trial
 
+from nd_automl.studies.attributes import packed, unpacked
 from nd_automl.studies.samplers import copied
 from nd_automl.studies.storage import INTERRUPTED, counts, excess, quiet_optuna
 
@@ -61,9 +64,14 @@ class MirroredStudy:
         # From a trial's user attributes. Those that it was stored with may be for other limits.
         self.constraints: Callable[[dict[str, Any]], dict[str, float]] = lambda _: {}
 
+    def name_metric(self, name: str) -> None:
+        if self.stored.metric_names != [name]:
+            with warnings.catch_warnings(action="ignore", category=ExperimentalWarning):
+                self.stored.set_metric_names([name])
+
     def load(self, sampler: BaseSampler, pruner: BasePruner, since: int = 0, salt: int = 0) -> None:
         """Take up the stored trials. Those before `since` were scored on other rows."""
-        self._since, stored = since, self.stored.get_trials(deepcopy=False)
+        self._since, stored = since, self.trials()
         # With its own seed, a sampler would give the first trials again.
         salt += sum(trial.state != TrialState.WAITING for trial in stored)
         self._study.sampler = self.stored.sampler = copied(sampler, salt)
@@ -79,6 +87,10 @@ class MirroredStudy:
                 trial = create_trial(state=TrialState.FAIL, user_attrs=trial.user_attrs)
             self._study.add_trial(trial := self._judged(trial))
             self.finished += [trial] * counts(trial)
+
+    def trials(self) -> list[FrozenTrial]:
+        """Those of the storage."""
+        return [*map(unpacked, self.stored.get_trials(deepcopy=False))]
 
     @property
     def stopped(self) -> bool:
@@ -130,6 +142,9 @@ class MirroredStudy:
         done = [trial for trial in self.finished if trial.state == TrialState.COMPLETE]
         return sorted(done, key=lambda trial: (excess(trial), -trial.values[0]))
 
+    def stored_number(self, trial: FrozenTrial) -> int:
+        return self._storage.get_trial(self._ids[trial.number]).number
+
     def judge_again(self) -> None:
         self.finished = [*map(self._judged, self.finished)]
 
@@ -139,7 +154,7 @@ class MirroredStudy:
             study = optuna.create_study(study_name=self.name, direction="maximize")
         for key, value in self.stored.user_attrs.items():
             study.set_user_attr(key, value)
-        for trial in map(self._judged, self.stored.get_trials(deepcopy=False)):
+        for trial in map(self._judged, self.trials()):
             if trial.number < self._since and trial.state == TrialState.COMPLETE:
                 trial.state = TrialState.PRUNED  # so that it cannot be taken for the best
             if trial.state.is_finished():
@@ -163,13 +178,13 @@ class MirroredStudy:
             state=TrialState.WAITING, system_attrs=attrs, user_attrs=stored.user_attrs
         )
         number = self._memory.create_new_trial(0, waiting)
-        self._ids[number], self._shown[number] = stored._trial_id, stored
+        self._ids[number], self._shown[number] = stored._trial_id, packed(stored)
 
     def _announce(self, done: FrozenTrial) -> None:
         self.finished += [done] * counts(done)
         self._write(done.number)
         if self.callbacks:
-            done = self._storage.get_trial(self._ids[done.number])
+            done = unpacked(self._storage.get_trial(self._ids[done.number]))
             for callback in self.callbacks:
                 callback(self.stored, done)
             for trial in self.stored.get_trials(deepcopy=False, states=[TrialState.WAITING]):
@@ -180,7 +195,7 @@ class MirroredStudy:
         """Bring the storage up to date on a trial. Earlier ones go first, to keep the numbers."""
         start = time.monotonic()
         for own in sorted({number, *(n for n in self._started if n < number)}):
-            trial = self._memory.get_trial(own)
+            trial = packed(self._memory.get_trial(own))
             if own in self._shown:
                 self._update(self._ids[own], self._shown.pop(own), trial)
             else:

@@ -92,7 +92,7 @@ class NestedDichotomy:
     def to_splits(self, labels: Sequence[Any]) -> Tree:
         """The working form, in which class i is `labels[i]`. Leaves are matched by their text."""
         index = {str(label): i for i, label in enumerate(labels)}
-        own = [str(label) for label in self._labels]
+        own = newick.as_meant([str(label) for label in self._labels], index)
         if lacking := sorted(index.keys() - set(own)):
             raise ValueError(f"The tree lacks these classes: {lacking[:10]}.")
         if unknown := sorted(set(own) - index.keys()):
@@ -107,6 +107,10 @@ class NestedDichotomy:
     @property
     def merges(self) -> Merges:
         return self._merges
+
+    def to_newick(self) -> str:
+        """With the final semicolon, which other programs want in a file."""
+        return f"{self._text};"
 
     def encode(self) -> list[int]:
         """n - 1 integers; entry i is in 0..2i."""

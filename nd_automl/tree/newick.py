@@ -1,7 +1,7 @@
 """Newick text, read and written without recursion."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 from nd_automl.tree.splits import Merges
@@ -9,6 +9,8 @@ from nd_automl.tree.splits import Merges
 MAX_CHARACTERS = 2_000_000
 
 _BARE = r"[^\s()\[\],:;']+"
+# Other readers take a bare _ for a space, and some stop at Nexus' marks.
+_WRITTEN_BARE = re.compile(r"""[^\s()\[\],:;'_"={}\\]+""")
 _TOKEN = re.compile(
     rf"(?P<skip>\s+|\[[^\]]*\]|:\s*[-+.\deE]+)|(?P<mark>[(),])|(?P<bare>{_BARE}(?: +{_BARE})*)"
     r"|'(?P<quoted>(?:[^']|'')*+)'|(?P<end>;\s*\Z)|(?P<stray>.)",
@@ -25,13 +27,18 @@ def write(names: Sequence[str], merges: Merges) -> str:
             pieces.append(item)
         elif item < len(names):
             name = names[item]
-            pieces.append(
-                name if re.fullmatch(_BARE, name) else "'" + name.replace("'", "''") + "'"
-            )
+            is_bare = _WRITTEN_BARE.fullmatch(name)
+            pieces.append(name if is_bare else "'" + name.replace("'", "''") + "'")
         else:
             left, right = merges[item - len(names)]
             waiting += [")", right, ",", left, "("]
     return "".join(pieces)
+
+
+def as_meant(names: Iterable[str], labels: Collection[str]) -> list[str]:
+    """Other writers put _ for a space. A name is read so if only that makes it a label."""
+    spaced = {label.replace(" ", "_"): label for label in labels}
+    return [name if name in labels else spaced.get(name, name) for name in names]
 
 
 class Bracket(NamedTuple):

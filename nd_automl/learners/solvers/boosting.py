@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -59,10 +59,29 @@ def from_text(text: str) -> TreeSum | Booster:
     return TreeSum(trees, np.pad(values, (sizes.sum(), 0))[old], None, outputs)
 
 
+def _by_main_names(settings: dict[str, Any]) -> dict[str, Any]:
+    """Of two names for one parameter, LightGBM would keep one and say nothing."""
+    found: dict[str, Any] = {}
+    for name, value in settings.items():
+        if (main := _main_names().get(name)) is None:
+            raise ValueError(f"boosting has no setting {name!r}. It takes LightGBM's parameters.")
+        if main in found:
+            raise ValueError(f"boosting has LightGBM's {main} twice, once as {name!r}.")
+        found[main] = value
+    return found
+
+
+@cache
+def _main_names() -> dict[str, str]:
+    from lightgbm.basic import _ConfigAliases  # it has no public list
+
+    aliases = _ConfigAliases._get_all_param_aliases()
+    return {alias: main for main, own in aliases.items() for alias in own}
+
+
 def fit_boosting(
     problem: Problem,
     n_estimators: int = 100,
-    learning_rate: float = 0.1,
     early_stopping: bool = False,
     **settings: Any,
 ) -> TreeSum | Booster:
@@ -72,7 +91,7 @@ def fit_boosting(
     k = problem.n_classes
     options = {
         **({"objective": "binary"} if k == 2 else {"objective": "multiclass", "num_class": k}),
-        "learning_rate": learning_rate,
+        "learning_rate": 0.1,
         "min_data_in_leaf": 5,
         "min_data_in_bin": 1,
         "max_bin": 127,
@@ -83,7 +102,7 @@ def fit_boosting(
         "deterministic": True,
         "force_col_wise": True,
         "verbosity": -1,
-    } | settings
+    } | _by_main_names(settings)
 
     def dataset(part: Problem, like: Any = None) -> Any:
         return lightgbm.Dataset(part.X, part.y, like, part.weights, params=options)
