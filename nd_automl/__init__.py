@@ -29,12 +29,14 @@ _HOMES = {
     "packing": ["attributes_of"],
     "export": ["export_onnx", "onnx_inputs"],
     "persistence": ["from_recipe", "load", "read_recipe", "save"],
-    "report": ["DashboardCallback", "compare", "plot_comparison", "plot_tree", "write_report"],
+    "dashboard": ["DashboardCallback"],
+    "report": ["compare", "plot_comparison", "plot_tree", "write_report"],
 }
 __all__ = [name for names in _HOMES.values() for name in names]
 
 if TYPE_CHECKING:
     from nd_automl.classifiers import *
+    from nd_automl.dashboard import *
     from nd_automl.evaluation import *
     from nd_automl.export import *
     from nd_automl.heuristics import *

@@ -1,21 +1,24 @@
+from argparse import Namespace
 from xml.etree import ElementTree
 
 import numpy as np
-import optuna
 import pandas as pd
 import pytest
-from optuna_dashboard import get_note
 from sklearn.metrics import confusion_matrix
 
 from nd_automl import (
-    DashboardCallback,
-    NDObjective,
+    AutoNDClassifier,
     NestedDichotomyClassifier,
     plot_tree,
+    read_recipe,
     write_report,
 )
+from nd_automl.cli.fit import _origin
 from nd_automl.report import findings
-from tests.conftest import blobs, plants
+from nd_automl.report.layout import Layout
+from nd_automl.report.page import gather
+from nd_automl.tree.splits import members
+from tests.conftest import blobs, cli, plants
 
 AWKWARD = ("<script>alert(1)</script>", "a|b ```", "$x$", "灰色の土")
 
@@ -67,7 +70,7 @@ def test_separating_features_keep_their_column_names():
 def test_labels_stay_text_in_the_page_the_svg_and_the_plot(fitted, tmp_path):
     model, X, y = fitted
     page = write_report(model, X, y, path=tmp_path / "r.html").read_text("utf-8")
-    assert "<script" not in page
+    assert "<script>alert" not in page and page.count("<script") == 1
     assert "&lt;b&gt;height&lt;/b&gt;" in page
     for picture in (model._repr_mimebundle_()["image/svg+xml"], model.tree_._repr_svg_()):
         assert set(AWKWARD) <= {element.text for element in ElementTree.fromstring(picture)}
@@ -75,21 +78,39 @@ def test_labels_stay_text_in_the_page_the_svg_and_the_plot(fitted, tmp_path):
     assert set(AWKWARD) <= {text.get_text() for text in texts if not text.get_parse_math()}
 
 
-def test_one_callback_gives_a_users_study_notes_and_pictures(fitted, tmp_path):
-    _, X, y = fitted
-    study = optuna.create_study(
-        direction="maximize",
-        sampler=optuna.samplers.RandomSampler(0),
-        pruner=optuna.pruners.NopPruner(),
-    )
-    study.optimize(
-        NDObjective(X, y, space="fast"), n_trials=6, callbacks=[DashboardCallback(tmp_path)]
-    )
-    notes = [get_note(optuna.Trial(study, trial._trial_id)) for trial in study.trials]
-    values = [trial.value for trial in study.trials]
-    improved = [value > max(values[:i], default=-np.inf) for i, value in enumerate(values)]
-    assert [note.startswith("![tree]") for note in notes] == improved
-    assert len(list(tmp_path.iterdir())) == sum(improved)
-    assert all(
-        "Fold scores" in note and AWKWARD[0] in note and note.endswith("\n````\n") for note in notes
-    )
+def test_the_page_opens_with_the_answer_and_its_sentences_are_true(run, tmp_path):
+    data = run.parent / "plants.csv"
+    cli("report", run, "--out", tmp_path / "r.html")
+    page, found = (tmp_path / "r.html").read_text("utf-8"), read_recipe(run)["findings"]
+    top = page[page.index("<h1>") : page.index("<h2>")]
+    assert "plants.csv" in top and f"nd-automl fit {data}" in top and found["date"] in top
+    assert "{:.1%} to {:.1%}".format(*found["test"]["accuracy_interval"]) in top
+
+    X, y = blobs(12, 1500, class_sep=1.0)
+    model = AutoNDClassifier(None, n_trials=4, space="fast").fit(X[:1000], y[:1000])
+    page = write_report(model, X[1000:], y[1000:], path=tmp_path / "r.html").read_text("utf-8")
+    missed = pd.Series(y[1000:][model.predict(X[1000:]) != y[1000:]]).value_counts()
+    assert f": {missed[:3].sum()} of its {missed.sum()} mistakes." in page
+    shares = model.node_table()["loss_share"].nlargest(page.count(' hard"'))
+    assert len(shares) and f" {shares.sum():.0%} of the loss of all 11." in page
+
+
+def test_the_confusions_open_down_to_every_class():
+    X, y = blobs(40, 2000, 8)
+    model = NestedDichotomyClassifier("lda", "ward").fit(X[:1200], y[:1200])
+    X, y = X[1200:], y[1200:]
+    layout = Layout(gather(model, findings.of(model, findings.Tested.of(model, X, y)), X, y))
+    whole, single = confusion_matrix(y, model.predict(X)), []
+    for matrix in layout.matrices:
+        parts = [members(part) for part in matrix.parts]
+        single += [part[0] for part in parts if len(part) == 1]
+        for part, counts in zip(parts, matrix.counts, strict=True):
+            assert counts[: len(parts)] == [whole[np.ix_(part, own)].sum() for own in parts]
+            assert sum(counts) == whole[part].sum()
+    assert sorted(single) == [*range(40)]
+
+
+def test_a_password_is_not_in_the_stored_command():
+    url = "postgresql://ann:secret@localhost/db"
+    args = Namespace(data="t.csv", storage=url, words=["fit", "t.csv", f"--storage={url}"])
+    assert "secret" not in _origin(args)["command"]

@@ -12,6 +12,7 @@ from nd_automl.cli.arguments import parser
 
 def main(argv: Sequence[str] | None = None) -> int:
     args = parser().parse_args(argv)
+    args.words = sys.argv[1:] if argv is None else [*argv]
     try:
         from nd_automl.cli.output import say
         from nd_automl.model.dataset import AuditWarning

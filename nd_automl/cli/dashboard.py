@@ -1,12 +1,24 @@
 """`nd-automl dashboard`: optuna-dashboard on loopback, with a run's study and pictures."""
 
+import warnings
 from argparse import Namespace
+from socketserver import ThreadingMixIn
+from typing import Any
+from wsgiref.simple_server import WSGIRequestHandler, WSGIServer, make_server
 
-from optuna.artifacts import FileSystemArtifactStore
-from optuna_dashboard import run_server
-
+from nd_automl.cli.output import say
+from nd_automl.dashboard.server import app_for
 from nd_automl.persistence import RunFolder
 from nd_automl.studies.storage import open_storage
+
+
+class _Server(ThreadingMixIn, WSGIServer):
+    daemon_threads = True
+
+
+class _Quiet(WSGIRequestHandler):
+    def log_request(self, *_: Any) -> None:
+        return None
 
 
 def run(args: Namespace) -> None:
@@ -18,5 +30,13 @@ def run(args: Namespace) -> None:
         raise ValueError(f"--port must be from 1 to 65535, got {args.port}.")
     storage = open_storage(args.storage or url or folder.journal)
     assert storage is not None
-    store = FileSystemArtifactStore(folder.artifacts)
-    run_server(storage, host="127.0.0.1", port=args.port, artifact_store=store)
+    app = app_for(folder, storage)
+    try:
+        server = make_server("127.0.0.1", args.port, app, _Server, _Quiet)
+    except OSError as error:
+        raise ValueError(
+            f"Cannot listen on port {args.port}: {error.strerror}. Choose another with --port."
+        ) from None
+    say(f"The dashboard is at http://127.0.0.1:{args.port}/ until Ctrl-C.")
+    with server, warnings.catch_warnings(action="ignore"):  # Optuna's, of few trials
+        server.serve_forever()

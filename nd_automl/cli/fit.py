@@ -5,6 +5,7 @@ import dataclasses
 import hashlib
 import operator
 import re
+import shlex
 import signal
 import warnings
 from argparse import Namespace
@@ -22,18 +23,20 @@ from nd_automl.budget.time import Budget
 from nd_automl.cli import checking, show
 from nd_automl.cli.checking import Checked
 from nd_automl.cli.output import say
+from nd_automl.dashboard import DashboardCallback
 from nd_automl.evaluation.scoring import Scorer
 from nd_automl.hierarchy import Hierarchy
 from nd_automl.learners import clock
 from nd_automl.learners.training import take
 from nd_automl.model import Dataset, inference
 from nd_automl.persistence import RunFolder, load, read_recipe
-from nd_automl.report import DashboardCallback, findings, page
+from nd_automl.report import findings, page
 from nd_automl.report.findings import Tested
 from nd_automl.search.auto import AutoNDClassifier
 from nd_automl.search.stopping import handling
 from nd_automl.space import load_space
 from nd_automl.studies import identity
+from nd_automl.studies.passwords import hide_password
 from nd_automl.studies.sitting import Sitting
 from nd_automl.tables import Table
 
@@ -86,10 +89,16 @@ def run(args: Namespace) -> int:
             return 0
         with _finishing(model):
             model.fit(table.X, table.y, groups=table.groups, test=held if held.any() else test.X)
-            found = _findings(model, checked, test, split) | {"tested": tested}
+            found = _findings(model, checked, test, split) | _origin(args) | {"tested": tested}
             folder.store(model, dataclasses.asdict(table.schema), found)
     show.present(model, found, folder.path, args.json)
     return 130 if model.interrupted_ else 0
+
+
+def _origin(args: Namespace) -> dict[str, str]:
+    url = args.storage or ""
+    words = (word.replace(url, hide_password(url)) for word in args.words)
+    return {"dataset": Path(args.data).name, "command": shlex.join(["nd-automl", *words])}
 
 
 def _hierarchy(checked: Checked, args: Namespace) -> Hierarchy:

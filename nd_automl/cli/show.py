@@ -74,9 +74,6 @@ def present(
     _steering(found)
     for line in sentences.verdicts(found):
         show(line)
-    if names := found.get("audit", {}).get("giveaways"):
-        columns = ", ".join(printable(name, 60) for name in names[:8])
-        show(f"One column alone predicts the class: {columns}. Will you know it in time?")
     show(f"The model in {path} is fitted {sentences.fitted(found)}.")
     if milliseconds := found.get("predict_ms"):
         show(f"It predicts one row in {milliseconds:.2f} ms.")

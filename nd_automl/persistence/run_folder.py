@@ -73,6 +73,11 @@ class RunFolder:
             raise ValueError(f"{self.path} has format {written}, and this release reads {FORMAT}.")
         return settings
 
+    def follow_renaming(self, old: str, new: str) -> None:
+        """So that `fit` resumes the study under its new name."""
+        if (settings := self.settings())["study"] == old:
+            write_whole(self.path / _MARKER, json.dumps(settings | {"study": new}).encode())
+
     def first_format(self) -> int:
         """The format in which the run began, or will begin."""
         return int(self.settings()["format"]) if (self.path / _MARKER).exists() else FORMAT

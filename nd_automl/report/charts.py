@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from nd_automl.audit.noise import Mean
 from nd_automl.tree.drawing import BLUE, GREY, RED
 
 
@@ -31,7 +32,13 @@ def calibration(bins: list[list[float]]) -> str:
     ax = _axes()
     confidence, accuracy, rows = np.array(bins).T
     ax.plot([0, 1], [0, 1], color=GREY, linestyle="--", linewidth=1)
-    ax.scatter(confidence, accuracy, s=12 + 160 * np.sqrt(rows / rows.sum()), color=BLUE)
+    for x, y, n in zip(confidence, accuracy, rows.astype(int).tolist(), strict=True):
+        low, high = Mean(y, np.sqrt(y * (1 - y) / max(n - 1, 1)), n).share_interval(n) or (0, 1)
+        ax.plot([x, x], [low, high], color=BLUE, linewidth=1, alpha=0.5)
+        ax.text(x, 1.05, f"{n:,}", ha="center", size=8, color=BLUE)
+    ax.scatter(confidence, accuracy, s=22, color=BLUE)
+    ax.text(-0.05, 1.05, "rows ", ha="right", size=8, color=BLUE)
+    ax.set(xlim=(-0.05, 1.05), ylim=(-0.03, 1.03))
     ax.set(xlabel="Probability of the predicted class", ylabel="Share that was right")
     return _svg(ax)
 
@@ -75,8 +82,25 @@ def latency(
     ax.set(xlabel="Milliseconds for one row", ylabel=metric, xscale="log")
     ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
     ax.xaxis.set_major_formatter("{x:g}")
-    ax.xaxis.set_minor_formatter("")
+    ax.xaxis.set_minor_formatter("{x:g}" if times[-1] < 3 * times[0] else "")
     ax.figure.legend(frameon=False, loc="outside upper center", ncols=2, fontsize="small")
+    return _svg(ax)
+
+
+def tree_map(found: dict[str, Any], metric: str) -> str:
+    ax, (low, high) = _axes(), found["colours"]
+    x, y, scores = (
+        np.array([p[key] for p in found["points"]], float) for key in ("x", "y", "score")
+    )
+    shown = ax.scatter(x[::-1], y[::-1], 55, scores[::-1], vmin=low, vmax=high)
+    ax.scatter(x[0], y[0], 200, "none", edgecolors=RED, label="the best trial's")
+    if (unscored := np.isnan(scores)).any():
+        ax.scatter(x[unscored], y[unscored], 55, "none", edgecolors=GREY, label="multi-class only")
+    ax.figure.colorbar(shown, label=metric).solids.set_rasterized(False)
+    ax.figure.legend(frameon=False, loc="outside upper center", ncols=2, fontsize="small")
+    ax.set(xticks=[], yticks=[])
+    ax.set_aspect("equal", "datalim")
+    ax.margins(0.12)
     return _svg(ax)
 
 
@@ -91,5 +115,6 @@ def scores_by(history: list[dict[str, Any]], key: str, metric: str) -> str:
         ax.scatter(scores[name], [row] * len(scores[name]), s=14, color=BLUE, alpha=0.5)
         ax.scatter(max(scores[name]), row, s=22, color=RED)
     ax.set_yticks(range(len(names)), [f"{name} ({len(scores[name])})" for name in names])
+    ax.locator_params(axis="x", nbins=4)
     ax.set(xlabel=metric, ylim=(-0.6, len(names) - 0.4))
     return _svg(ax)

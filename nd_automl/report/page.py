@@ -1,22 +1,21 @@
 """One self-contained HTML page about a model."""
 
+import base64
+import datetime
+import hashlib
 from importlib import resources
 from pathlib import Path
 from typing import Any
 
 import jinja2
-import numpy as np
 
 from nd_automl.atomic import write_whole
 from nd_automl.hierarchy.notes import notes_of
 from nd_automl.model.fitted import capped_rows
 from nd_automl.persistence import RunFolder, read_recipe
 from nd_automl.report import charts, findings, history, sentences
-from nd_automl.tree import NestedDichotomy, drawing
-from nd_automl.tree.drawing import Note
-from nd_automl.tree.splits import is_leaf, walk
-
-_MAX_MATRIX = 150  # classes; beyond it only the commonest confusions are listed
+from nd_automl.report.layout import Layout
+from nd_automl.tree import drawing
 
 
 def write_report(
@@ -27,17 +26,19 @@ def write_report(
     path: str | Path | None = None,
     flat: Any = None,
     groups: Any = None,
+    dataset: str | None = None,
 ) -> Path:
     """Write a report and return its path.
 
     `source` is a run folder; or a fitted tree model, with test rows `X` and `y` that it has not
     seen and, if you like, a fitted `flat` model to show beside it. Give the test rows' `groups`,
-    if they have any, for the intervals.
+    if they have any, for the intervals. `dataset` is a name for the title.
     """
     if isinstance(source, str | Path):
         found = read_recipe(source).get("findings")
         if found is None:
             raise ValueError(f"{source} is no run folder. Load it, and pass it with test rows.")
+        found.setdefault("dataset", Path(source).resolve().name)  # format 1 kept no name
         RunFolder(source).protect(path)
         path = path or (RunFolder(source).report if Path(source).is_dir() else None)
     elif X is None or y is None:
@@ -47,6 +48,7 @@ def write_report(
             source, findings.of(source, findings.Tested.of(source, X, y, groups, flat)), X, y
         )
     path = Path(path or "report.html")
+    found["dataset"] = dataset or found.get("dataset")
     write_whole(path, render(found).encode())
     return path
 
@@ -65,6 +67,7 @@ def gather(model: Any, tested: dict[str, Any], X: Any, y: Any) -> dict[str, Any]
     found = tested | {
         "rows": int(model.leaf_rows_.sum()) + spared,
         "spared": spared,
+        "date": datetime.date.today().isoformat(),
         "capped": capped_rows(model.recipe_.assignment, model.leaf_rows_),
         "features": getattr(model, "n_features_in_", 1),
         "classes": len(model.classes_),
@@ -77,6 +80,7 @@ def gather(model: Any, tested: dict[str, Any], X: Any, y: Any) -> dict[str, Any]
     if hasattr(model, "study_"):
         metric = getattr(model.scoring, "__name__", str(model.scoring))
         found |= history.of_study(model.study_) | {
+            "audit": model.audit_,
             "metric": metric,
             "best_score": model.best_score_,
             "predict_ms": model.predict_ms_,
@@ -87,49 +91,47 @@ def gather(model: Any, tested: dict[str, Any], X: Any, y: Any) -> dict[str, Any]
 
 
 def render(found: dict[str, Any]) -> str:
-    labels = list(found["class_rows"])
-    tree = NestedDichotomy.parse(found["tree"]).to_splits(labels)
-    nodes = dict(zip((g for g, _ in walk(tree) if not is_leaf(g)), found["nodes"], strict=True))
-    notes = {1 << i: Note(found.get("leaf_notes", {}).get(own, "")) for i, own in enumerate(labels)}
-    for number, (group, node) in enumerate(nodes.items(), start=1):
-        text, support = f"{number}. {node['note']}", node.get("support")
-        notes[group] = Note(text, support, node["hard"], node.get("given", False))
+    layout, files = Layout(found), resources.files("nd_automl.report")
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("nd_automl.report", ""),
+        autoescape=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"short": drawing.printable, "count": "{:,}".format}
+    for words in "cost", "disagreement", "within", "mattered", "agreement":
+        environment.filters[words] = getattr(sentences, words)
+    script = files.joinpath("page.js").read_text("utf-8")
+    return environment.get_template("page.html").render(
+        found,
+        layout=layout,
+        pictures=_pictures(found),
+        headline=sentences.headline(found["test"]),
+        verdicts=sentences.verdicts(found),
+        trouble=sentences.trouble(layout.trouble, layout.classes),
+        legend=sentences.legend(found["nodes"]),
+        fitted=sentences.fitted(found),
+        weak=drawing.WEAK,
+        style=files.joinpath("page.css").read_text("utf-8"),
+        script=script,
+        script_digest=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+    )
+
+
+def _pictures(found: dict[str, Any]) -> dict[str, str]:
     pictures = {
-        "tree": drawing.svg(tree, labels, notes),
         "calibration": charts.calibration(found["calibration"]),
         "granularity": charts.granularity(found["granularity"]),
     }
-    if any(note.is_weak and not note.is_given for note in notes.values()):
-        pictures["collapsed"] = drawing.svg(tree, labels, notes, drawing.WEAK)
-    if trials := found.get("history"):
-        pictures["progress"] = charts.progress(trials, found["metric"])
-        pictures["sources"] = charts.scores_by(trials, "source", found["metric"])
-        pictures["learners"] = charts.scores_by(trials, "learner", found["metric"])
-        if timed := [trial for trial in trials if trial.get("predict_ms")]:
-            chosen = found["predict_ms"], found["best_score"]
-            pictures["latency"] = charts.latency(
-                timed, found["metric"], chosen, found["max_predict_ms"]
-            )
-    matrix = None
-    if len(labels) <= _MAX_MATRIX:
-        counts = np.zeros((len(labels), len(labels)), dtype=int)
-        for true, predicted, count in found["confusion"]:
-            counts[true, predicted] = count
-        matrix = counts[np.ix_(found["order"], found["order"])].tolist()
-    mistakes = sorted((c for c in found["confusion"] if c[0] != c[1]), key=lambda c: -c[2])[:10]
-    environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
-    environment.filters["short"] = drawing.printable
-    environment.filters |= {
-        name: getattr(sentences, name) for name in ("cost", "disagreement", "within")
-    }
-    template = resources.files("nd_automl.report").joinpath("page.html").read_text("utf-8")
-    return environment.from_string(template).render(
-        found,
-        verdicts=sentences.verdicts(found),
-        fitted=sentences.fitted(found),
-        labels=labels,
-        pictures=pictures,
-        matrix=matrix,
-        mistakes=mistakes,
-        weak=drawing.WEAK,
-    )
+    if not (trials := found.get("history")):
+        return pictures
+    metric = found["metric"]
+    pictures["progress"] = charts.progress(trials, metric)
+    pictures["sources"] = charts.scores_by(trials, "source", metric)
+    pictures["learners"] = charts.scores_by(trials, "learner", metric)
+    if timed := [trial for trial in trials if trial.get("predict_ms")]:
+        chosen = found["predict_ms"], found["best_score"]
+        pictures["latency"] = charts.latency(timed, metric, chosen, found["max_predict_ms"])
+    if found.get("tree_map", {}).get("colours"):
+        pictures["trees"] = charts.tree_map(found["tree_map"], metric)
+    return pictures

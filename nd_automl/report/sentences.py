@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from nd_automl.tree.drawing import printable
+from nd_automl.tree.drawing import WEAK, printable
 
 _CLEAR_Z = 2.0  # standard errors
 
@@ -63,6 +63,9 @@ def verdicts(found: dict[str, Any]) -> list[str]:
                 said[-1] += f" Rows drawn at random flatter it, with an accuracy of {random}."
             if not time["forward"]:
                 said.append("The drift showed only in this test. Search again with --time-column.")
+    if names := (found.get("audit") or {}).get("giveaways"):
+        columns = ", ".join(printable(name, 60) for name in names[:8])
+        said.append(f"One column alone predicts the class: {columns}. Will you know it in time?")
     return said
 
 
@@ -79,3 +82,63 @@ def fitted(found: dict[str, Any]) -> str:
         said = said.replace("all", "up to") + ": "
         said += ", ".join(f"{family} on at most {rows:,}" for family, rows in caps.items())
     return said + f". {spared:,} others calibrate its sets" * bool(spared)
+
+
+def mattered(found: list[dict[str, Any]]) -> str:
+    """Of `history.what_mattered`."""
+    known = sorted((own for own in found if own["pairs"]), key=lambda own: -own["gap"])
+    gaps = ", ".join(f"{own['gap']:.4f} for {own['what']}" for own in known)
+    said = f"Trials that differ in one thing have a median gap in score of {gaps}." * bool(known)
+    if others := [own["what"] for own in found if not own["pairs"]]:
+        said += f" No two trials differ only in {' or in '.join(others)}."
+    return said.strip()
+
+
+def agreement(found: dict[str, Any]) -> str:
+    """Of a `tree_map`."""
+    count = len(found["points"])
+    if "good" not in found:
+        tried = "Only one tree was" if count == 1 else f"{count} trees were"
+        return f"{tried} tried. Too few were fitted node by node to tell whether good ones agree."
+    good, rest = found["good"], found["rest"]
+    return (
+        f"Two of the {good['trees']} best trees share {good['shared']:.0%} of their groups. "
+        f"Two of the other {rest['trees']} share {rest['shared']:.0%}."
+    )
+
+
+def headline(test: dict[str, Any]) -> str:
+    said = (
+        f"The model names the right class for {test['accuracy']:.1%} of {test['rows']:,} test rows."
+    )
+    if interval := test.get("accuracy_interval"):
+        said += " On more rows like them, expect {:.1%} to {:.1%}.".format(*interval)
+    return said
+
+
+def trouble(worst: list[dict[str, Any]], classes: list[dict[str, Any]]) -> str:
+    """Each is a class with its count of test rows that were `wrong`."""
+    if not worst:
+        return "It missed no test row of a class that it knows."
+    names = [printable(own["label"], 40) for own in worst[:3]]
+    theirs, total = (sum(own["wrong"] for own in some) for some in (worst[:3], classes))
+    listed = " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+    if total == 1:
+        return f"Its one mistake among the classes that it knows is on a row of {listed}."
+    return f"It errs most on rows of {listed}: {theirs:,} of its {total:,} mistakes."
+
+
+def legend(nodes: list[dict[str, Any]]) -> str:
+    """What a drawn tree's marks mean, for those that it has."""
+    said = []
+    if any(node.get("support") is not None for node in nodes):
+        said.append(
+            f"Support is how often both random halves of the rows give a group; below {WEAK}, its "
+            "mark is hollow."
+        )
+    if any("loss_share" in node for node in nodes):
+        said.append("Nodes' scores are on the search's validation rows, and a little optimistic.")
+    if red := [node["loss_share"] for node in nodes if node["hard"]]:
+        which = f"The {len(red):,} red nodes hold" if red[1:] else "The red node holds"
+        said.append(f"{which} {sum(red):.0%} of the loss of all {len(nodes):,}.")
+    return " ".join(said)

@@ -26,6 +26,11 @@ _SETUP, _FINISHED = "nd_automl setup", "nd_automl finished"  # study attributes
 _FAR_LONGER = 2.5  # times the budget that chose the folds: so long a search chooses them anew
 
 
+def first_comparable(study: optuna.Study) -> int:
+    """The first trial that was scored on the study's present rows."""
+    return study.user_attrs.get(_SETUP, {}).get("since", 0)
+
+
 class Validation(NamedTuple):
     problem: Problem  # the rows to search on
     folds: list[Fold]  # of those
