@@ -3,12 +3,14 @@
 import contextlib
 import os
 import stat
+import time
 import uuid
 from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
 PARTIAL = ".partial"
+_PAUSES = (0.05, 0.2, 0.5, 1.0)  # seconds
 
 
 @contextlib.contextmanager
@@ -25,13 +27,24 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
             os.fsync(file.fileno())
         if old:
             _inherit(draft, old)
-        draft.replace(target)
+        _replace(draft, target)
     except OSError as error:
         if error.filename not in (None, str(draft)):  # it is about a file that the block read
             raise
         raise OSError(error.errno, error.strerror, str(path)) from None
     finally:
         draft.unlink(missing_ok=True)
+
+
+def _replace(draft: Path, target: Path) -> None:
+    """Windows refuses while another program, such as a virus scanner, has either file open."""
+    for pause in _PAUSES:
+        try:
+            draft.replace(target)
+            return
+        except PermissionError:
+            time.sleep(pause)
+    draft.replace(target)
 
 
 def _inherit(draft: Path, old: os.stat_result) -> None:

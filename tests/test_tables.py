@@ -83,8 +83,6 @@ def test_dense_and_sparse_arff(row, tmp_path):
 @pytest.mark.parametrize(
     ("content", "message", "options"),
     [
-        ("Survey of 2024\n" + CSV, "--skip-rows", {"skip_rows": 1}),
-        ("Survey,,,\n,,,\n" + CSV, "--skip-rows 1", {"skip_rows": 1}),
         (
             "\n".join([HEAD, "cm,-,mm,-", *LINES]),
             "Row 2, column 'height'.*--skip-lines 2",
@@ -96,7 +94,7 @@ def test_dense_and_sparse_arff(row, tmp_path):
             {"header": True},
         ),
     ],
-    ids=["title", "padded title", "units", "numeric header"],
+    ids=["units", "numeric header"],
 )
 def test_what_is_ambiguous_names_the_option_that_settles_it(content, message, options, tmp_path):
     with pytest.raises(ValueError, match=message):

@@ -38,7 +38,7 @@ def read(args: Namespace, is_old: bool = False) -> Checked:
     """Read and check DATA, and say what was understood. A run that `is_old` began in format 1,
     with no free text and no checks, and goes on that way."""
     named = [args.time_column] if args.time_column else []
-    options = replace(reading.options(args), free_text=not is_old, keep=[*args.keep, *named])
+    options = replace(reading.options(args), is_old=is_old, keep=[*args.keep, *named])
     table = read_for_training(args.data, options)
     if args.independent:
         table.groups = np.arange(len(table.y))
@@ -103,4 +103,6 @@ def test_file(checked: Checked, args: Namespace) -> Table:
 
 def part(table: Table, mask: np.ndarray) -> Table:
     rows = np.flatnonzero(mask)
-    return replace(table, X=take(table.X, rows), y=table.y[rows], groups=take(table.groups, rows))
+    return replace(
+        table, **{n: take(getattr(table, n), rows) for n in ("X", "y", "groups", "weights")}
+    )

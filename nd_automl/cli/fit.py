@@ -88,7 +88,8 @@ def run(args: Namespace) -> int:
             show.present(load(folder.path), found, folder.path, args.json)
             return 0
         with _finishing(model):
-            model.fit(table.X, table.y, groups=table.groups, test=held if held.any() else test.X)
+            tested_on = held if held.any() else test.X
+            model.fit(table.X, table.y, table.weights, table.groups, test=tested_on)
             found = _findings(model, checked, test, split) | _origin(args) | {"tested": tested}
             folder.store(model, dataclasses.asdict(table.schema), found)
     show.present(model, found, folder.path, args.json)
@@ -124,6 +125,7 @@ def _finished(
     dataset = Dataset.check(
         train.X,
         train.y,
+        sample_weight=train.weights,
         groups=train.groups,
         random_state=model.random_state,
         column_kinds=model.column_kinds,

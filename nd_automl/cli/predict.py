@@ -1,9 +1,11 @@
 """`nd-automl predict`: one row out for each row in."""
 
 import contextlib
+import itertools
 import sys
 from argparse import Namespace
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -42,9 +44,26 @@ def run(args: Namespace) -> None:
             write(table.to_csv(index=False, header=not number, lineterminator="\n"))
 
 
+def _pieces(schema: Schema, source: str, options: Options) -> Iterator[Any]:
+    """The file as it stands or, failing that, as the training file was read."""
+    ways, errors = [*schema.ways_to_read(options)], []
+    for way in ways if Path(source).is_file() else [{}]:  # a pipe can be read only once
+        try:
+            first = next(pieces := schema.in_pieces(source, replace(options, **way)))
+        except ValueError as error:
+            errors.append(error)
+            continue
+        if lines := {name: own for name, own in way.items() if name.startswith("skip")}:
+            told = (f"--{name.replace('_', '-')} {own}" for name, own in lines.items())
+            say(f"Read as the training file was: {', '.join(told)}.")
+        return itertools.chain([first], pieces)
+    # A cell's own error says most, as the file was understood up to there.
+    raise max(errors, key=lambda error: (str(error).startswith("Row"), "codec" not in str(error)))
+
+
 def _frames(schema: Schema, source: str, options: Options) -> Iterator[pd.DataFrame]:
     count, empty = 0, list[int]()
-    for X, rows in schema.in_pieces(source, options):
+    for X, rows in _pieces(schema, source, options):
         count, empty = count + len(X), (empty + rows)[:20]
         yield X
     if empty:

@@ -12,13 +12,21 @@ from nd_automl.space.configuration import hierarchy_of, learner_of, structure_of
 
 
 class _Draw:
-    def __init__(self, space: ConfigurationSpace, convert: Callable[[dict[str, Any]], Any]) -> None:
-        self.space = space
-        self.convert = convert
+    """One part of a configuration. scikit-learn draws each apart, so the parts share `drawn`."""
+
+    def __init__(
+        self, space: ConfigurationSpace, convert: Callable[[Any], Any], drawn: dict[Any, Any]
+    ) -> None:
+        self.space, self.convert, self.drawn = space, convert, drawn
+        drawn[self] = None
 
     def rvs(self, random_state: Any = None) -> Any:
-        self.space.seed(as_seed(random_state))
-        return self.convert(dict(self.space.sample_configuration()))
+        if self.drawn[self] is None:
+            self.space.seed(as_seed(random_state))
+            configuration = dict(self.space.sample_configuration())
+            self.drawn.update(dict.fromkeys(self.drawn, configuration))
+        configuration, self.drawn[self] = self.drawn[self], None
+        return self.convert(configuration)
 
 
 def param_distributions(
@@ -40,8 +48,9 @@ def param_distributions(
         hierarchy_of(labels, taxonomy, order),
         {"taxonomy": taxonomy, "order": order},
     )
+    drawn: dict[Any, Any] = {}
     return {
-        f"{prefix}estimator": _Draw(whole, learner_of),
-        f"{prefix}structure": _Draw(whole, partial(structure_of, hierarchy=hierarchy)),
+        f"{prefix}estimator": _Draw(whole, learner_of, drawn),
+        f"{prefix}structure": _Draw(whole, partial(structure_of, hierarchy=hierarchy), drawn),
         **{prefix + name: [given] for name, given in steering.items() if given is not None},
     }

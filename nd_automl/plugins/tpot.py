@@ -4,11 +4,12 @@ from functools import partial, update_wrapper
 from typing import Any
 
 import numpy as np
+from ConfigSpace import ConfigurationSpace
 
 from nd_automl.classifiers import NestedDichotomyClassifier
 from nd_automl.extras import require
 from nd_automl.plugins.numbering import numbered
-from nd_automl.space import configuration_space, from_configuration
+from nd_automl.space import bridge, configuration_space, from_configuration
 
 
 def nested_dichotomy(
@@ -34,4 +35,17 @@ def node(
     numbers = None if not (count := len(labels) if labels else n_classes) else range(count)
     steering = numbered(labels, taxonomy, order)
     method = update_wrapper(partial(nested_dichotomy, numbers, steering), nested_dichotomy)
-    return nodes.EstimatorNode(method=method, space=configuration_space(numbers, space, **steering))
+    ranges = configuration_space(numbers, space, **steering)
+    return nodes.EstimatorNode(method, ranges, partial(_mended, ranges))
+
+
+def _mended(space: ConfigurationSpace, crossed: dict[str, Any]) -> dict[str, Any]:
+    """TPOT's crossover knows no conditions and no forbidden clauses. What it left out gets its
+    default, and so does what is forbidden, the later values first."""
+    kept = dict(crossed)
+    for name in [None, *reversed([*space])]:
+        kept.pop(name or "", None)
+        found = bridge.walk(space, lambda p: kept.get(p.name, p.default_value), lambda _: True)
+        if not bridge.is_forbidden(space, found):
+            break
+    return found

@@ -13,6 +13,7 @@ from nd_automl.learners import Learner
 from nd_automl.learners.specs import plain
 from nd_automl.space import bridge
 from nd_automl.space.files import as_in_format_1, choices, load_space
+from nd_automl.space.narrowing import narrowed
 from nd_automl.tree import NestedDichotomy
 
 ENCODING, WARD, CONFUSION, SEARCH = "encoding", "ward", "confusion", "search"  # structures
@@ -102,38 +103,15 @@ def configuration_space(
     With no labels the tree comes from heuristics alone, and the space suits any dataset.
     """
     # A host has its own flat models, and its own search.
-    loaded = _narrowed(_narrowed(load_space(space), "scope", *MULTI_CLASS), "structure", SEARCH)
+    loaded = narrowed(narrowed(load_space(space), "scope", *MULTI_CLASS), "structure", SEARCH)
     hierarchy = hierarchy_of(labels, taxonomy, order)
     if hierarchy is None or ENCODING not in choices(loaded, "structure"):
-        return _narrowed(loaded, "structure", ENCODING)
+        return narrowed(loaded, "structure", ENCODING)
     for leaf, size in _entries(hierarchy).items():
         if f"{LEAF}{leaf}" not in loaded:
             place = Categorical(f"{LEAF}{leaf}", list(range(size)))
             loaded.add(place, EqualsCondition(place, loaded["structure"], ENCODING))
     return loaded
-
-
-def _narrowed(space: ConfigurationSpace, name: str, *unwanted: str) -> ConfigurationSpace:
-    kept = [choice for choice in choices(space, name) if choice not in unwanted]
-    if not 0 < len(kept) < len(choices(space, name)):
-        return space
-    data = space.to_serialized_dict()
-    entry = next(item for item in data["hyperparameters"] if item["name"] == name)
-    weights = entry["weights"] and [entry["weights"][entry["choices"].index(c)] for c in kept]
-    default = entry["default_value"] if entry["default_value"] in kept else kept[0]
-    entry.update(
-        choices=kept, default_value=default, weights=weights if any(weights or ()) else None
-    )
-    idle = [
-        c
-        for c in data["conditions"]
-        if c.get("parent") == name and c["type"] == "EQ" and c["value"] in unwanted
-    ]
-    data["conditions"] = [c for c in data["conditions"] if c not in idle]
-    data["hyperparameters"] = [
-        h for h in data["hyperparameters"] if h["name"] not in {c["child"] for c in idle}
-    ]
-    return ConfigurationSpace.from_serialized_dict(data)
 
 
 def from_configuration(

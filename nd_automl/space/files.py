@@ -2,6 +2,7 @@
 
 import copy
 import json
+import re
 from collections.abc import Callable
 from importlib import resources
 from importlib.util import find_spec
@@ -22,6 +23,17 @@ _PACKAGE = "nd_automl.search_spaces"
 MAX_FILE_BYTES = 1_000_000
 _MAX_VALUES = 200_000  # after YAML's aliases are expanded
 _OWN_NAMES = ("learner", "scope", "trees", "features", "structure")
+
+
+class _Loader(yaml.SafeLoader):
+    """PyYAML follows YAML 1.1, in which 1e-3 is text."""
+
+
+_Loader.add_implicit_resolver(
+    "tag:yaml.org,2002:float",
+    re.compile(r"[-+]?(\d+\.?\d*|\.\d+)[eE][-+]?\d+$"),
+    [*"-+.0123456789"],
+)
 
 
 def load_space(space: Any = "default") -> ConfigurationSpace:
@@ -109,7 +121,7 @@ def _as_dict(source: Any) -> dict[str, Any]:
     if len(content) > MAX_FILE_BYTES:
         raise ValueError(f"{file} is over the limit of {MAX_FILE_BYTES:,} bytes for a space.")
     try:
-        data = json.loads(content) if file.name.endswith(".json") else yaml.safe_load(content)
+        data = json.loads(content) if file.name.endswith(".json") else yaml.load(content, _Loader)
         _check_expanded_size(data)
         space = ConfigurationSpace.from_serialized_dict(json.loads(json.dumps(data)))
     except Exception as error:  # ConfigSpace raises many kinds for a malformed file

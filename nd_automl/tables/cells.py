@@ -1,6 +1,8 @@
 """A file's cells, before anything is decided about what they mean."""
 
 import itertools
+import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -35,7 +37,7 @@ class Options:
     keep: list[str] = field(default_factory=list)
     categorical: list[str] = field(default_factory=list)
     text: list[str] = field(default_factory=list)
-    free_text: bool = True  # runs of format 1 left it out, and go on that way
+    is_old: bool = False  # a run of format 1 used no free text and merged no labels
 
 
 @dataclass
@@ -47,6 +49,8 @@ class Cells:
     named: bool  # whether the format itself names the columns
     categorical: list[str] = field(default_factory=list)
     empty_rows: list[int] = field(default_factory=list)  # they have cells, all of them empty
+    titles: list[int] = field(default_factory=list)  # the rows that were passed over as such
+    weights: np.ndarray | None = None
 
     def __getitem__(self, name: str) -> pd.Series:
         column = self.table[name]
@@ -69,7 +73,8 @@ class Cells:
     def only_rows(self, kept: np.ndarray) -> Self:
         if kept.all():
             return self
-        return replace(self, table=self.table.filter(kept), rows=self.rows[kept])
+        weights = None if self.weights is None else self.weights[kept]
+        return replace(self, table=self.table.filter(kept), rows=self.rows[kept], weights=weights)
 
     def only_columns(self, kept: list[Any], names: list[str] | None = None) -> Self:
         """Some columns, by name or place, and perhaps under new names."""
@@ -93,20 +98,20 @@ def from_rows(rows: Iterable[tuple[int, list[str]]], options: Options) -> Cells:
     filled = with_content()
     chunks: list[list[pa.Array]] = []
     numbers: list[int] = []
-    first = width = 0
+    first, width, has_row_names = 0, 0, False
     while chunk := dict(itertools.islice(filled, _CHUNK)):
+        if not chunks:
+            has_row_names = _has_row_names([*chunk.values()])
         for number, row in chunk.items():
+            if has_row_names and first:
+                del row[0]
             first, width = first or number, width or len(row)
             # A delimiter at the end of some lines adds a cell, but no data.
             spare = not chunks and not chunk[first][-1].strip()
             if any(map(str.strip, row[width:])) or (
                 len(row) < width - spare and not options.ragged
             ):
-                raise ValueError(
-                    f"row {number} has {len(row)} cells, but row {first} has {width}. Pass over "
-                    "title rows with --skip-rows N and others with --skip-lines, or name the "
-                    "--delimiter."
-                )
+                raise _ragged(chunk, number, first, width, options)
             if len(row) != width:
                 row[:] = [*row, *[""] * width][:width]
         cells = pc.utf8_trim_whitespace(
@@ -120,6 +125,31 @@ def from_rows(rows: Iterable[tuple[int, list[str]]], options: Options) -> Cells:
     columns = [pa.chunked_array(parts) for parts in zip(*chunks, strict=True)]
     return Cells(
         pa.table(columns, [*map(str, range(width))]), np.array(numbers), False, empty_rows=empty
+    )
+
+
+def _has_row_names(rows: list[list[str]]) -> bool:
+    """R's write.table names each row, and gives that column no cell in the header."""
+    header, *body = rows
+    names = [row[0] for row in body if len(row) == len(header) + 1 and row[-1].strip()]
+    are_names = not any(re.fullmatch(r"[-+]?\d*[.,]\d+", name) for name in names)
+    is_header = len(header) > 1 and all(re.search(r"[^\W\d]", cell) for cell in header)
+    return is_header and 0 < len(set(names)) == len(body) and are_names
+
+
+def _ragged(
+    rows: dict[int, list[str]], number: int, first: int, width: int, options: Options
+) -> ValueError:
+    """With the option that passes over the odd rows, be they the first ones or others."""
+    usual = Counter(map(len, rows.values())).most_common(1)[0][0]
+    if usual != width and first in rows:
+        advice = f"--skip-rows {next(n for n, row in rows.items() if len(row) == usual) - 1}"
+    else:
+        odd = [n for n, row in rows.items() if len(row) != width][:20]
+        advice = f"--skip-lines {','.join(map(str, options.skip_lines + odd))}"
+    return ValueError(
+        f"row {number} has {len(rows[number])} cells, but row {first} has {width}. Correct that, "
+        f"name the --delimiter or, to leave out the odd rows, pass {advice}."
     )
 
 

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from nd_automl.tables import header
+from nd_automl.tables import header, titles
 from nd_automl.tables.cells import Cells, Options, from_rows
 
 _SNIFFED = 20_000  # characters
@@ -21,6 +21,8 @@ _LONGEST_CELL = 2**31 - 1  # characters; Python's own limit is less than some do
 _BLOCK_BYTES = 2**26
 _FEWEST_LINES = 500  # in a piece, as each of thousands of columns has its cost
 _LONGEST_OPEN = 2**26  # characters in one row of a file that is read in pieces
+_SEP_LINE = re.compile(r'"?sep=(.)"?\1*')  # Excel's
+_DECIMAL = re.compile(r"[-+]?\d+,\d+([eE][-+]?\d+)?")
 _NONE = "\x1f"  # the delimiter of a file that has none
 
 
@@ -33,11 +35,16 @@ def read(blocks: Iterable[str], options: Options) -> Iterator[Cells]:
     """From blocks of whole lines, a piece for about each. All begin with the file's first row."""
     csv.field_size_limit(_LONGEST_CELL)
     lines, dialect, count, blocks = _Lines([], []), None, 0, iter(blocks)
-    skipped = set(options.skip_lines)
+    skipped, passed = set(options.skip_lines), list[int]()
     block: str | None = next(blocks, "")
     while block is not None:
         texts = block.replace("\r\n", "\n").replace("\r", "\n").removesuffix("\n").split("\n")
         numbers = range(count + 1, count + len(texts) + 1)
+        if not count and (told := _SEP_LINE.fullmatch(texts[0])):
+            options, skipped = (
+                replace(options, delimiter=options.delimiter or told[1]),
+                {*skipped, 1},
+            )
         count += len(texts)
         lines.numbers.extend(numbers)
         lines.texts.extend(
@@ -45,10 +52,13 @@ def read(blocks: Iterable[str], options: Options) -> Iterator[Cells]:
             for number, text in zip(numbers, texts, strict=True)
         )
         block = next(blocks, None)
+        if block is not None and sum(not text.isspace() for text in lines.texts) < _FEWEST_LINES:
+            continue
+        if dialect is None:
+            passed = _without_titles(lines, dialect := _dialect(lines.texts, options), options)
         if block is None:
-            yield _cells(lines, *dialect or _dialect(lines.texts, options), options)
-        elif sum(not text.isspace() for text in lines.texts) >= _FEWEST_LINES:
-            dialect = dialect or _dialect(lines.texts, options)
+            yield replace(_cells(lines, *dialect, options), titles=passed)
+        else:
             # The last row waits, as a quoted cell of it may go on in the next block.
             reader = _reader(lines.texts, *dialect)
             ends = [reader.line_num for row in reader if any(map(str.strip, row))]
@@ -59,6 +69,17 @@ def read(blocks: Iterable[str], options: Options) -> Iterator[Cells]:
                     del own[ends[0] : ends[-2]]
             elif sum(map(len, lines.texts)) > _LONGEST_OPEN:
                 raise _stray_quote(lines.numbers[ends[0] if ends[1:] else 0], count)
+
+
+def _without_titles(lines: _Lines, dialect: tuple[str, str], options: Options) -> list[int]:
+    """Empty the lines of titles, and return their numbers."""
+    filled = (i for i, text in enumerate(lines.texts) if text.strip(f"{dialect[0]} \t\n"))
+    places = [*itertools.islice(filled, titles.LOOKED_AT * (options.header is not False))]
+    rows = [next(_reader([lines.texts[i].strip(" \n")], *dialect)) for i in places]
+    places = places[: titles.count(rows)]
+    for place in places:
+        lines.texts[place] = "\n"
+    return [lines.numbers[place] for place in places]
 
 
 def _cells(lines: _Lines, delimiter: str, quote: str, options: Options) -> Cells:
@@ -98,6 +119,8 @@ def _dialect(lines: list[str], options: Options) -> tuple[str, str]:
         # Spaces part the cells only where nothing else does, as labels and padding hold them too.
         marks = [m for m in ",;\t|" if sample.count(m) >= sample.count("\n") / 2]
         marks = [m for m in marks if m in sample.partition("\n")[0]] or marks or [" "]
+        if "," in marks and _are_decimal_commas(sample):
+            marks = [m for m in marks if m != ","] or [" "]
         # Prose is full of apostrophes, but only a quote begins a cell.
         may_quote = re.search(rf"(?m)(^|[{''.join(marks)}]) *'", sample)
         dialect = (len(marks) > 1 or may_quote) and clevercsv.Sniffer().sniff(
@@ -106,6 +129,14 @@ def _dialect(lines: list[str], options: Options) -> tuple[str, str]:
         delimiter = (dialect and dialect.delimiter) or max(marks, key=sample.count)
         quote = "'" if may_quote and dialect and dialect.quotechar == "'" else quote
     return delimiter, quote
+
+
+def _are_decimal_commas(sample: str) -> bool:
+    """Whether every comma is in a number, between spaces that part each line alike."""
+    rows = [line.split() for line in sample.splitlines()]
+    cells = (cell for row in rows for cell in row if "," in cell)
+    widths = {len(row) for row in rows[1:] or rows}
+    return len(widths) == 1 and min(widths) > 1 and all(map(_DECIMAL.fullmatch, cells))
 
 
 def _if_regular(lines: _Lines, delimiter: str, quote: str) -> Cells | None:

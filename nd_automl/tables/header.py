@@ -71,8 +71,8 @@ def with_names(cells: Cells, header: bool) -> Cells:
     names = [name or spare for name, spare in zip(given, positional_names(len(given)), strict=True)]
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise ValueError(
-            f"Row {row} names more than one column {repeated[0]!r}. Rename one; or, if that row "
-            "is no header, pass --no-header or --skip-rows."
+            f"Row {row} names more than one column {repeated[0]!r}. Rename one or, to number the "
+            f"columns instead, pass --skip-rows {row}."
         )
     body = replace(cells, table=cells.table.slice(1).rename_columns(names), rows=cells.rows[1:])
     again = np.ones(len(body.rows), dtype=bool)  # the header, where files were joined end to end

@@ -1,16 +1,20 @@
 """What training learned about a file's columns. Later files are read by it, with no new guesses."""
 
+import difflib
+import itertools
 import re
+import shlex
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import pandas as pd
 
-from nd_automl.tables import header, numbers, values
-from nd_automl.tables.cells import Cells, Options, as_text
+from nd_automl.tables import header, numbers, titles, values
+from nd_automl.tables.cells import Cells, Options
 from nd_automl.tables.sources import read_pieces
 
-_NO_NUMBER = r"(?i:na|n/a|nan|null)|#[A-Z/0]+[!?]?"
+_REMEMBERED = ("encoding", "delimiter", "decimal", "sheet", "skip_rows", "skip_lines")
 
 
 @dataclass
@@ -21,9 +25,15 @@ class Schema:
     had_header: bool
     decimal: str | None  # None until the training file is read
     date_format: str | None
+    reading: dict[str, Any] = field(default_factory=dict)  # the options that the file needed
+
+    @staticmethod
+    def reading_of(options: Options) -> dict[str, Any]:
+        return {name: own for name in _REMEMBERED if (own := getattr(options, name))}
 
     def named(self, cells: Cells, options: Options, others: Sequence[str] = ()) -> Cells:
         """Another file's cells, under the training file's names; with any `others` that it has."""
+        is_typed = cells.named
         if not cells.named:
             first = cells.row(0)
             has_header = options.header
@@ -46,11 +56,25 @@ class Schema:
         if missing := [name for name in self.kinds if found[name] is None]:
             raise ValueError(
                 f"The model needs these columns, which the file lacks: {missing[:10]}. It has "
-                f"{names[:10]}. If it has no header, and the training file's order, pass "
-                "--no-header; if it has title rows, pass --skip-rows."
+                f"{names[:10]}. {'' if is_typed else self._hint(cells, missing)}".strip()
             )
         kept = {name: own for name, own in found.items() if own is not None}
         return cells.only_columns([*kept.values()], [*kept])
+
+    def _hint(self, cells: Cells, missing: list[str]) -> str:
+        """Only what would help this file."""
+        for place in range(min(len(cells.rows), titles.LOOKED_AT)):
+            if all(header.find(name, [*map(str, cells.row(place))]) for name in missing):
+                row = cells.rows[place]
+                return f"Row {row} names them, so pass --skip-rows {row - 1}."
+        if len(cells.names) == 1 and (mark := re.search(r"[^\w\s]", cells.names[0])):
+            return f"If its cells are parted by {mark[0]}, pass --delimiter {shlex.quote(mark[0])}."
+        has_width = len(self.columns) - len(cells.names) in (0, 1)
+        if len(missing) == len(self.kinds) and has_width:
+            return "If it has no header, and the training file's order, pass --no-header."
+        spare = [name for name in cells.names if name not in self.columns]
+        near = difflib.get_close_matches(missing[0], spare, 1)
+        return f"Is {near[0]!r} meant to be {missing[0]!r}?" if near else ""
 
     def features(self, cells: Cells, options: Options) -> pd.DataFrame:
         frame, decimal = numbers.read(cells, self._numbers, options.decimal, self.decimal)
@@ -62,6 +86,22 @@ class Schema:
             if kind != values.NUMBER
         ]
         return pd.concat([frame, *others], axis=1)[[*self.kinds]]
+
+    def ways_to_read(self, options: Options) -> Iterator[dict[str, Any]]:
+        """The training file's options that are not given, fewest first: this file may be clean.
+
+        Bytes in one encoding are mostly valid in another, so only UTF-8 goes before training's.
+        """
+        known = {name: own for name, own in self.reading.items() if not getattr(options, name)}
+        encodings = (
+            [{"encoding": own} for own in ("utf-8", known.pop("encoding"))]
+            if "encoding" in known
+            else []
+        )
+        for count in range(len(known) + 1):
+            for names in itertools.combinations(known, count):
+                for encoding in [*encodings, {}]:
+                    yield encoding | {name: known[name] for name in names}
 
     def in_pieces(self, source: str, options: Options) -> Iterator[tuple[pd.DataFrame, list[int]]]:
         """A file's features a piece at a time, each with the numbers of its empty rows."""
@@ -95,24 +135,3 @@ class Schema:
             f"A file with no header needs the training file's {len(self.columns)} columns, or "
             f"{len(unlabelled)} without the target; it has {len(cells.names)}."
         )
-
-
-def labels_in(column: pd.Series) -> pd.Series:
-    """The labels as text, without the rows that have none. NA is a label, unless among numbers."""
-    text = as_text(column)
-    text = text[~text.isin(["", "?"])]
-    known = text[~text.str.fullmatch(_NO_NUMBER)]
-    if known.nunique() > 1 and values.is_number(known).all():
-        whole = known.str.replace(r"\.0$", "", regex=True)
-        return known.mask(whole.isin(known.unique()), whole)  # 1.0 beside 1 is the same class
-    return text
-
-
-def respelled(labels: pd.Series, classes: set[str]) -> pd.Series:
-    """Test labels in the training file's spelling, where saving again changed only that."""
-
-    def key(label: str) -> str:
-        return label.lower() if label.lower() in ("true", "false") else label.removesuffix(".0")
-
-    by_key = {key(label): label for label in sorted(classes)}
-    return labels.map(lambda label: label if label in classes else by_key.get(key(label), label))

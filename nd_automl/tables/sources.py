@@ -7,10 +7,10 @@ import gzip
 import io
 import unicodedata
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-import arff
 import charset_normalizer
 import numpy as np
 import pandas as pd
@@ -19,8 +19,8 @@ import pyarrow.parquet
 from sklearn import datasets
 
 from nd_automl.columns import kinds
-from nd_automl.columns.values import as_vectors
-from nd_automl.tables import delimited
+from nd_automl.columns.values import as_number, as_vectors
+from nd_automl.tables import delimited, titles, weka
 from nd_automl.tables.cells import Cells, Options, as_text, from_rows
 
 PIECE_BYTES = 2**22
@@ -37,9 +37,11 @@ def read_cells(source: str, options: Options) -> Cells:
         bunch = getattr(datasets, f"load_{name}")(as_frame=True)
         return _typed(bunch.data.assign(target=bunch.target_names[bunch.target]))
     if scheme == "openml":
-        which = {"data_id": int(name)} if name.isdigit() else {"name": name}
-        bunch = datasets.fetch_openml(**which, as_frame=True)
-        return _typed(pd.concat([bunch.data, bunch.target], axis=1))
+        with _blaming(source):
+            return _typed(_openml(name))
+    if Path(source).is_dir():  # as Spark and Arrow write a table
+        with _blaming(f"{source} as a folder of Parquet files"):
+            return _of_parquet(pd.read_parquet(source))
     content = Path(source).read_bytes()
     with _blaming(source):
         return _parse(content, Path(source.lower()), options)
@@ -126,10 +128,16 @@ def _parse(content: bytes, path: Path, options: Options) -> Cells:
     if path.suffix in _PARQUET:
         return _of_parquet(pd.read_parquet(io.BytesIO(content)))
     if path.suffix in _EXCEL:
-        return from_rows(_excel_rows(content, options.sheet), options)
+        rows = [*_excel_rows(content, options.sheet)]
+        filled = [(n, row) for n, row in rows if n > options.skip_rows and any(map(str.strip, row))]
+        head = filled[: titles.LOOKED_AT * (options.header is not False)]
+        passed = [number for number, _ in head[: titles.count([row for _, row in head])]]
+        cells = from_rows(((n, row) for n, row in rows if n not in passed), options)
+        return dataclasses.replace(cells, titles=passed)
     text = _plain(_decode(content, options.encoding))
     if path.suffix == ".arff":
-        return _arff(text)
+        frame, weights = weka.read(text)
+        return dataclasses.replace(_typed(frame), weights=weights)
     return next(delimited.read([text], options))
 
 
@@ -167,22 +175,35 @@ def _excel_rows(content: bytes, sheet: str | None) -> Iterator[tuple[int, list[s
         yield number, ["" if pd.isna(cell) else _plain(str(cell)) for cell in row]
 
 
-def _arff(text: str) -> Cells:
-    parsed = arff.load(io.StringIO(text, newline=None))
-    frame = pd.DataFrame(parsed["data"], columns=[name for name, _ in parsed["attributes"]])
-    kinds = {
-        name: float if kind in ("NUMERIC", "REAL", "INTEGER") else "category"
-        for name, kind in parsed["attributes"]
-    }
-    return _typed(frame.astype(kinds))
+def _openml(name: str) -> pd.DataFrame:
+    fetch = partial(
+        datasets.fetch_openml,
+        **({"data_id": int(name)} if name.isdigit() else {"name": name}),
+        parser="liac-arff",  # pandas' fails on some
+    )
+    bunch = fetch(as_frame="auto")
+    if bunch.target is None or np.ndim(bunch.target) > 1:
+        raise ValueError("it does not have one target.")
+    X = bunch.data
+    X = X if isinstance(X, pd.DataFrame) else pd.DataFrame(X.toarray(), columns=bunch.feature_names)
+    return X.assign(**{bunch.target_names[0]: bunch.target})
+
+
+def _of_bytes(cell: bytes) -> str:
+    return cell.decode(errors="backslashreplace")
 
 
 def _typed(frame: pd.DataFrame) -> Cells:
     frame = frame.rename(columns=lambda name: str(name).strip())
     columns: dict[str, Any] = {}
     for name, column in frame.items():
-        if column.dtype.kind == "f":
-            columns[name] = column.to_numpy(float, na_value=np.nan)
+        held = pd.api.types.infer_dtype(column) if column.dtype == object else ""
+        if column.dtype.kind in "fm" or held == "timedelta":  # a duration is its seconds
+            columns[name] = as_number(column)
+        elif held == "bytes":
+            columns[name] = pa.array(
+                as_text(column.map(_of_bytes, na_action="ignore")), pa.large_string()
+            )
         elif (
             column.dtype == object and column.notna().any() and kinds.guess(column) == kinds.VECTOR
         ):

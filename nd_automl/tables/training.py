@@ -11,7 +11,8 @@ import pandas as pd
 from nd_automl.columns.kinds import IDENTIFIER, MAX_CLASSES, PRESENCE, TEXT, guess
 from nd_automl.tables import header, numbers, values
 from nd_automl.tables.cells import Cells, Options, as_text
-from nd_automl.tables.schema import Schema, labels_in, respelled
+from nd_automl.tables.labels import labels_in, plain, respelled, strays
+from nd_automl.tables.schema import Schema
 from nd_automl.tables.sources import read_cells
 
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|idx|uuid)([\W_]|$))|[a-z](Id|ID)$")
@@ -28,6 +29,7 @@ class Table:
     remarks: list[str]
     left_out: dict[str, str] | None = None  # with the reasons. A test table has none of its own
     identifiers: pd.DataFrame = field(default_factory=pd.DataFrame)  # of those
+    weights: np.ndarray | None = None
 
     @property
     def notes(self) -> list[str]:
@@ -47,7 +49,7 @@ class Table:
 
 def read_for_training(source: str, options: Options) -> Table:
     cells = read_cells(source, options)
-    notes, named = [], True
+    notes, named = _passed_over(cells), True
     if len(cells.names) < 2:
         raise ValueError(f"{source} has only one column. Name its --delimiter, or use --skip-rows.")
     if not cells.named:
@@ -66,6 +68,11 @@ def read_for_training(source: str, options: Options) -> Table:
         raise ValueError("The target must be a column that --drop and --groups do not name.")
 
     labels = labels_in(cells[target])
+    if not options.is_old and (spellings := strays(labels)):
+        counts = labels.value_counts()
+        merged = [f"{stray!r} ({counts[stray]}) as {own!r}" for stray, own in spellings.items()]
+        notes.append(f"Stray spellings are merged: {_some(merged)}.")
+        labels = labels.replace(spellings)
     _check_target(labels, target)
     unlabelled = len(cells.rows) - len(labels)
     cells = cells.only_rows(np.isin(cells.rows, labels.index))
@@ -78,7 +85,9 @@ def read_for_training(source: str, options: Options) -> Table:
         for name in names
         if name != target and name not in left_out
     }
-    schema = Schema(names, kinds, target, named, None, options.date_format)
+    schema = Schema(
+        names, kinds, target, named, None, options.date_format, Schema.reading_of(options)
+    )
     X = schema.features(cells, options)
     numeric = [name for name, kind in kinds.items() if kind == values.NUMBER]
     arrays = dict(zip(numeric, X[numeric].to_numpy().T, strict=True))
@@ -92,7 +101,7 @@ def read_for_training(source: str, options: Options) -> Table:
         if name in arrays:
             reason = _why_not_numbers(arrays[name], name)
         else:
-            reason = _why_not(X[name], labels, options.free_text)
+            reason = _why_not(X[name], labels, not options.is_old)
         if reason:
             left_out[name] = reason
             del kinds[name]
@@ -103,9 +112,20 @@ def read_for_training(source: str, options: Options) -> Table:
     where = "" if options.target else " (the last column; choose another with --target)"
     notes += [f"{len(X):,} rows. Target: {target!r}{where}."]
     notes += [f"Rows left out for having no label: {unlabelled:,}."] * bool(unlabelled)
+    notes += ["The rows' weights count in the fit, and not in the test."] * (
+        cells.weights is not None
+    )
     y = labels.to_numpy(dtype=object)
     given = as_text(cells[groups]).to_numpy(dtype=object) if groups else None
-    return Table(X[[*kinds]], y, given, schema, notes, left_out, identifiers)
+    return Table(X[[*kinds]], y, given, schema, notes, left_out, identifiers, cells.weights)
+
+
+def _passed_over(cells: Cells) -> list[str]:
+    return [f"Title rows passed over: {_some([*map(str, cells.titles)])}."] * bool(cells.titles)
+
+
+def _some(items: list[str]) -> str:
+    return ", ".join(items[:8]) + f" and {len(items) - 8} more" * (len(items) > 8)
 
 
 def read_for_testing(source: str, training: Table, options: Options) -> Table:
@@ -184,25 +204,22 @@ def _why_not(column: pd.Series, labels: pd.Series, free_text: bool) -> str | Non
 def _summary(
     X: pd.DataFrame, labels: np.ndarray, schema: Schema, left_out: dict[str, str]
 ) -> list[str]:
-    def some(items: list[str]) -> str:
-        return ", ".join(items[:8]) + f" and {len(items) - 8} more" * (len(items) > 8)
-
     counts = Counter(labels.tolist()).most_common()
-    notes = [f"{len(counts)} classes: {some([f'{label} ({n:,})' for label, n in counts])}."]
-    spellings = Counter(label.casefold().rstrip(".") for label, _ in counts)
-    if alike := sorted(label for label, _ in counts if spellings[label.casefold().rstrip(".")] > 1):
-        notes.append(f"These labels are alike, but kept as different classes: {some(alike)}.")
+    notes = [f"{len(counts)} classes: {_some([f'{label} ({n:,})' for label, n in counts])}."]
+    spellings = Counter(plain(label) for label, _ in counts)
+    if alike := sorted(label for label, _ in counts if spellings[plain(label)] > 1):
+        notes.append(f"These labels are alike, but kept as different classes: {_some(alike)}.")
     for kind in (values.NUMBER, values.CATEGORY, TEXT, values.DATE):
         if names := [name for name, own in schema.kinds.items() if own == kind]:
-            notes.append(f"{kind.capitalize()} columns ({len(names)}): {some(names)}.")
+            notes.append(f"{kind.capitalize()} columns ({len(names)}): {_some(names)}.")
     if names := [name for name, own in schema.kinds.items() if own == PRESENCE]:
-        notes.append(f"Of these identifiers, only whether a row has one is used: {some(names)}.")
+        notes.append(f"Of these identifiers, only whether a row has one is used: {_some(names)}.")
     if schema.decimal == ",":
         notes.append("Numbers have decimal commas.")
     if gaps := [f"{name} ({n:,})" for name, n in X.isna().sum().items() if n]:
-        notes.append(f"Missing values: {some(gaps)}.")
+        notes.append(f"Missing values: {_some(gaps)}.")
     for reason in dict.fromkeys(left_out.values()):
         notes.append(
-            f"Left out {some([repr(n) for n, r in left_out.items() if r == reason])}: {reason}."
+            f"Left out {_some([repr(n) for n, r in left_out.items() if r == reason])}: {reason}."
         )
     return notes

@@ -1,7 +1,15 @@
 """What the text in a column means: numbers, dates, categories or gaps."""
 
+import contextlib
+import re
+import shlex
+import warnings
+from functools import partial
+from itertools import permutations
+
 import numpy as np
 import pandas as pd
+from pandas.tseries.api import guess_datetime_format
 
 from nd_automl.columns.kinds import CATEGORY, DATE, ISO_DATE, NUMBER, PRESENCE, TEXT
 from nd_automl.tables.cells import as_text
@@ -30,6 +38,9 @@ _MONTH = "(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _OTHER_DATE = (
     rf"(?:\d{{1,4}}[/.-]\d\d?[/.-]|\d\d?[/. -]{_MONTH}[/. -]|{_MONTH} \d\d?, )\d{{2,4}}(?: \d.*)?"
 )
+_SPELT_DATE = (  # with the month's name and the whole year, so in no doubt
+    rf"(?:\d\d?[/. -]+{_MONTH}[/., -]+|{_MONTH}\.? \d\d?,? )\d{{4}}(?:,? \d\d?:\d\d.*)?"
+)
 _WITH_UNIT = r"[-+(]?[$€£¥]? ?[-+]?\d[\d.,]*[ \x{a0}]?[^\d.,]{0,4}"
 
 
@@ -56,7 +67,7 @@ def kind_of(column: pd.Series, date_format: str | None) -> str:
     numeric = is_number(text.drop_duplicates())
     if text.empty or is_number(text).mean() > 0.5 or (numeric.mean() > 0.5 and numeric.sum() > 10):
         return NUMBER
-    if text.str.fullmatch(ISO_DATE).mean() > 0.5:
+    if (text.str.fullmatch(ISO_DATE) | text.str.fullmatch(_SPELT_DATE)).mean() > 0.5:
         return DATE
     if (
         date_format
@@ -67,7 +78,7 @@ def kind_of(column: pd.Series, date_format: str | None) -> str:
     if text.str.fullmatch(_OTHER_DATE).mean() > 0.5:
         raise ValueError(
             f"Column {column.name!r} holds dates such as {text.iloc[0]!r}, which are not ISO "
-            f"dates. Name their form, as in --date-format %d/%m/%Y, {fix}."
+            f"dates. Name their form, as in {_forms_of(text)}, {fix}."
         )
     measures = text[text.str.fullmatch(_WITH_UNIT) & ~is_number(text)]
     units = measures.str.replace(r"[-+\d.,() ]", "", regex=True)
@@ -77,6 +88,20 @@ def kind_of(column: pd.Series, date_format: str | None) -> str:
             f"row {measures.index[0]}. Remove the unit, {fix}."
         )
     return CATEGORY
+
+
+def _forms_of(text: pd.Series) -> str:
+    """The options under which most of these dates can be read."""
+    some, shares = text.drop_duplicates().iloc[:500], {}
+    with warnings.catch_warnings(action="ignore"):  # that a guess goes against `dayfirst`
+        guesses = [guess_datetime_format(some.iloc[0], dayfirst=first) for first in (True, False)]
+    marks = [*re.findall(r"\W+", some.iloc[0]), "", ""]
+    guesses += [f"{a}{marks[0]}{b}{marks[1]}%y" for a, b in permutations(["%d", "%m", "%b"], 2)]
+    for form in filter(None, guesses):
+        with contextlib.suppress(ValueError):
+            shares[form] = pd.to_datetime(some, format=form, errors="coerce").notna().mean()
+    forms = [form for form, share in shares.items() if 0 < share == max(shares.values())]
+    return " or ".join(f"--date-format {shlex.quote(own)}" for own in forms or ["%d/%m/%Y"])
 
 
 def decimal_mark(cells: pd.Series, trained: str | None) -> str:
@@ -108,9 +133,11 @@ def convert(column: pd.Series, kind: str, decimal: str, date_format: str | None)
     gaps = is_gap(text)
     if kind == DATE:
         iso = not date_format or text[~gaps].str.fullmatch(ISO_DATE).all()
-        dates = pd.to_datetime(
-            text.mask(gaps), format="ISO8601" if iso else date_format, errors="coerce", utc=True
-        )
+        read = partial(pd.to_datetime, errors="coerce", utc=True)
+        dates = read(text.mask(gaps), format="ISO8601" if iso else date_format)
+        if (unread := dates.isna() & ~gaps).any():
+            spelt = unread & text.str.fullmatch(_SPELT_DATE)
+            dates = dates.dt.as_unit("us").mask(spelt, read(text.where(spelt), format="mixed"))
         _refuse_strays(text[dates.isna() & ~gaps], kind)
         return dates
     _refuse_strays(text[~gaps & ~is_number(text, decimal)], kind)

@@ -1,18 +1,23 @@
 import importlib
+import pickle
 import runpy
 import sys
 import time
+import tracemalloc
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pandas as pd
 import pytest
+from ConfigSpace import Configuration, ForbiddenAndConjunction, ForbiddenEqualsClause
+from sklearn import clone
 from sklearn.model_selection import RandomizedSearchCV, cross_val_score
 
-from nd_automl import NestedDichotomyClassifier
+from nd_automl import AutoNDClassifier, NestedDichotomyClassifier, load_space
 from nd_automl.heuristics import HEURISTICS
 from nd_automl.plugins.sklearn import param_distributions
-from tests.conftest import plants, spaced
+from tests.conftest import blobs, plants, spaced, tickets
 from tests.integration.conftest import need
 
 EXAMPLES = Path(__file__).parents[2] / "examples" / "hosts"
@@ -49,7 +54,6 @@ def test_randomized_search(data):
 def test_flaml():
     automl = need("flaml").AutoML()
     importlib.import_module("nd_automl.plugins.flaml").register(automl, spaced("stump", "logistic"))
-    assert {"nd", "lgbm"} <= set(automl._settings["estimator_list"])
     X = plants()
     y = X.pop("kind")
     automl.fit(
@@ -97,6 +101,122 @@ def test_autogluon_tunes_the_structure(tmp_path):
         assert_has(model.model, model.params, "nd:")
 
 
+def registered(*args, **options):
+    automl = need("flaml").AutoML(max_iter=4, verbose=0, metric="log_loss", eval_method="holdout")
+    importlib.import_module("nd_automl.plugins.flaml").register(automl, *args, **options)
+    return automl
+
+
+def test_flaml_with_our_options_is_cloned_and_pickled_and_still_regresses():
+    y = (X := plants()).pop("kind")
+    automl = clone(registered(spaced("lda"), order=["fern", "moss", "reed", "sedge"]))
+    automl.fit(X, y, task="classification", max_iter=20)
+    assert {"nd", "lgbm"} <= set(automl.estimator_list)
+    automl = clone(automl)
+    automl.fit(X, y, task="classification", estimator_list=["nd"])
+    again = pickle.loads(pickle.dumps(automl))
+    np.testing.assert_array_equal(again.predict_proba(X), automl.predict_proba(X))
+    assert again.model.estimator.recipe_.nodes[0].name == "lda" and again.model.estimator.order
+
+    (automl := registered()).fit(X[["width"]], X["height"], task="regression", metric="r2")
+    assert not {"nd", "lrl1"} & set(automl.estimator_list)
+
+
+def coded(rows, seed):
+    """The queue takes both a word of the text and a code."""
+    table, rng = tickets(rows, seed), np.random.default_rng(seed)
+    code = rng.integers(120, size=rows)
+    table["message"] += [f" ref {seed}x{i}" for i in range(rows)]
+    table["queue"] += np.where(np.random.default_rng(9).random(120) < 0.5, " A", " B")[code]
+    return table.assign(site=[f"s{own}" for own in code])
+
+
+@pytest.mark.parametrize("learners", [["nd"], "auto"])
+@pytest.mark.parametrize("columns", [["message", "site", "age"], ["message"]])
+def test_text_and_codes_reach_us_through_flaml(learners, columns):
+    train, new, automl = coded(2000, 0), coded(300, 1), registered()
+    automl.fit(
+        train[columns], train["queue"], task="classification", estimator_list=learners,
+        max_iter=2 if learners == ["nd"] else None, time_budget=12,
+    )  # fmt: skip
+    right = pickle.loads(pickle.dumps(automl)).predict(new[columns]) == new["queue"]
+    assert automl.best_estimator == "nd" and right.mean() > (0.9 if columns[1:] else 0.4)
+
+
+def test_flamls_own_learners_get_the_table_that_they_always_do():
+    X, y = (table := coded(400, 0)).drop(columns="queue"), table["queue"]
+    plain = need("flaml").AutoML(**(ours := registered()).get_params())
+    for automl in plain, ours:
+        automl.fit(X, y, task="classification", estimator_list=["lgbm", "rf"], max_iter=1)
+    again = pickle.loads(pickle.dumps(ours))
+    np.testing.assert_array_equal(again.predict_proba(X), plain.predict_proba(X))
+
+
+@pytest.mark.parametrize("is_raw", [False, True])
+def test_text_and_codes_reach_us_through_autogluon(is_raw, tmp_path):
+    Predictor = need("autogluon.tabular").TabularPredictor
+    from nd_automl.plugins.autogluon import NDModel, with_text
+
+    predictor = Predictor("queue", path=str(tmp_path), verbosity=0).fit(
+        coded(2000, 0), hyperparameters={NDModel: {"max_seconds": 4}}, fit_weighted_ensemble=False,
+        feature_generator=with_text() if is_raw else "auto",
+    )  # fmt: skip
+    assert predictor.evaluate(coded(300, 1))["accuracy"] > 0.9
+    model = predictor._trainer.load_model("NestedDichotomy").model
+    assert ("text" in model.column_kinds_.values()) == is_raw == (model.n_features_in_ == 3)
+
+
+@pytest.mark.parametrize("folds", [0, 2])
+def test_autogluon_refits_without_searching_and_gives_its_seed(folds, tmp_path):
+    Predictor = need("autogluon.tabular").TabularPredictor
+    from nd_automl.plugins import autogluon
+
+    bagging = {"fold_fitting_strategy": "sequential_local", "model_random_seed": 7}
+    options = {"space": "fast", "max_seconds": 2} | ({} if folds else {"random_state": 7})
+    predictor = Predictor("kind", path=str(tmp_path), verbosity=0).fit(
+        plants(), hyperparameters={autogluon.NDModel: options}, fit_weighted_ensemble=False,
+        num_bag_folds=folds, ag_args_ensemble=bagging,
+    )  # fmt: skip
+    with mock.patch.object(autogluon, "AutoNDClassifier", None):
+        ((first, full),) = predictor.refit_full().items()
+    first, full = map(predictor._trainer.load_model, (first, full))
+    firsts = [first.load_child(name) for name in first.models] if folds else [first]
+    full = full.load_child(full.models[0]) if folds else full
+    assert [own.model.seed_ for own in firsts] == [7] * (folds or 1)
+    assert full.model.recipe_ == firsts[0].model.recipe_ and full.model.leaf_rows_.sum() == 120
+
+
+def test_autogluon_has_an_estimate_of_our_memory():
+    need("autogluon.tabular")
+    from nd_automl.plugins.autogluon import NDModel
+
+    X, y = blobs(20, 20_000, 30)
+    estimate = NDModel.estimate_memory_usage_static(
+        X=pd.DataFrame(X), y=pd.Series(y), num_classes=20
+    )
+    tracemalloc.start()
+    AutoNDClassifier(8, random_state=0).fit(X, y)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak / 3 < estimate < 10 * peak
+
+
+def test_every_crossover_of_tpot_is_a_model_of_the_space(data):
+    need("tpot")
+    from nd_automl.plugins.tpot import node
+
+    space = load_space("fast")
+    pair = [
+        ForbiddenEqualsClause(space[n], v) for n, v in (("learner", "knn"), ("structure", "ndc"))
+    ]
+    space.add(ForbiddenAndConjunction(*pair))
+    ours, rng = node(5, space), np.random.default_rng(0)
+    for _ in range(150):
+        (child := ours.generate(rng)).crossover(ours.generate(rng), rng)
+        Configuration(ours.space, child.hyperparameter_parser(child.hyperparameters))
+        child.export_pipeline()
+
+
 def test_smac(data, tmp_path):
     smac = need("smac")
     from nd_automl.plugins.smac import NDProblem
@@ -123,7 +243,7 @@ def test_tpot(data):
     ).fit(*data)  # fmt: skip
     trials = search.evaluated_individuals
     best = trials.loc[trials["roc_auc_score"].astype(float).idxmax(), "Individual"]
-    assert_has(search.fitted_pipeline_, best.hyperparameters)
+    assert_has(search.fitted_pipeline_, best.hyperparameter_parser(best.hyperparameters))
 
 
 @pytest.mark.parametrize("host", ["flaml", "autogluon", "smac", "tpot"])
