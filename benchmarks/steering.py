@@ -5,6 +5,7 @@ It needs `pip install hiclass`.
 
 import itertools
 import json
+import re
 import time
 from functools import partial
 from pathlib import Path
@@ -24,6 +25,21 @@ HICLASS = ("LocalClassifierPerParentNode", "LocalClassifierPerNode")
 PENALTIES = (1, 10, 100)
 
 
+def outline(model: AutoNDClassifier) -> list[str]:
+    """The lines of `describe`, down to the taxonomy's coarsest groups and the first two below."""
+    names = {*next(iter(model.hierarchy_.levels.values()))}
+    lines, within = [], None
+    for line in model.describe().splitlines():
+        indent, text = re.match(r"([│├└─ ]*)(.*)", line).groups()
+        within = within if within is not None and len(indent) > within else None
+        if within is None or len(indent) == within + 3:
+            parts = text.split(" · ")
+            lines.append(indent + " · ".join(parts[:1] + parts[-1:] * (len(parts) > 1)))
+        if within is None and text[2:].partition(" · ")[0] in names:
+            within = len(indent)
+    return lines
+
+
 def ours(name: str, folder: Path, seed: int, order: list[str] | None, given: dict) -> dict:
     """`order` only measures the distance in grades."""
     X, y, n = datasets.load_table(name, folder)
@@ -36,6 +52,8 @@ def ours(name: str, folder: Path, seed: int, order: list[str] | None, given: dic
         "cost": model.constraint_cost_,
         "disagreements": len(model.disagreements()),
     }
+    if given.get("taxonomy"):
+        found["outline"] = outline(model)
     if order:
         grades = pd.Index(order).get_indexer
         found["grade_distance"] = round(np.mean(abs(grades(guesses) - grades(y[n:]))), 5)

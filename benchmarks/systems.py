@@ -31,7 +31,9 @@ def flaml(
         register(automl)
     # FLAML refuses a table that is only text, so there it gets the baseline's TF-IDF.
     only_text = all(linear.is_text(column) for _, column in X.items())
-    encode = linear.encoder(X).fit(X).transform if only_text else lambda rows: rows
+    encode = linear.encoder(X).fit(X).transform if only_text and not with_nd else lambda rows: rows
+    if with_nd and learners != "auto":
+        learners = "auto" if only_text else ["nd", *learners]
     automl.fit(
         encode(X), y, task="classification", metric="log_loss", time_budget=seconds, n_jobs=1,
         seed=0, verbose=0, **({} if learners == "auto" else {"estimator_list": learners}),
@@ -50,7 +52,7 @@ def autogluon(
     models = get_hyperparameter_config("default")
     models = {key: value for key, value in models.items() if key not in ("NN_TORCH", "FASTAI")}
     if with_nd:
-        from nd_automl.plugins.autogluon import NDModel
+        from nd_automl.plugins.autogluon import NDModel, with_text
 
         models[NDModel] = {}
     # With hundreds of classes, five folds can leave it no model, and it drops the rare classes.
@@ -61,7 +63,7 @@ def autogluon(
         verbosity=0, learner_kwargs=rare,
     ).fit(
         X.assign(**{"class": y}), time_limit=seconds, hyperparameters=models,
-        num_bag_folds=5 * bagged,
+        num_bag_folds=5 * bagged, feature_generator=with_text() if with_nd else "auto",
         num_cpus=1, ag_args_ensemble={"fold_fitting_strategy": "sequential_local"},
     )  # fmt: skip
     predictor.delete_models(models_to_keep="best", dry_run=False)

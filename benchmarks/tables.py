@@ -19,9 +19,8 @@ def embedded(name: str, folder: Path) -> pd.DataFrame:
 
 def measure(system: str, name: str, seconds: float, folder: Path) -> dict:
     X, labels, n_train = datasets.load_table(name, folder)
-    system, _, addition = system.partition("+")
-    if addition == "embedding":  # made before the clock starts
-        X = embedded(name, folder)
+    if system.endswith("+embedding"):  # made before the clock starts
+        system, X = system.removesuffix("+embedding"), embedded(name, folder)
     train, test = np.split(np.arange(len(labels)), [n_train])
     try:
         found = systems.measure(system, X, labels, train, test, seconds)

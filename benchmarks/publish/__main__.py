@@ -30,7 +30,7 @@ def automl() -> dict[str, str]:
         won = int((both[ours] < both[other]).sum())
         return f"{won} of {len(both)} ({won / len(both):.0%})" if len(both) else "–"
 
-    pairs = [("blend", other) for other in ("flaml", "autogluon", "flat", "release 0.1.0")]
+    pairs = [("blend", other) for other in ("flaml", "autogluon", "flat")]
     pairs += [
         *itertools.combinations(short, 2),
         ("blend 15 s", "flaml"),
@@ -173,7 +173,7 @@ def main() -> None:
     made |= tables.real() | tables.generated() | search.itself() | search.workers()
     made |= hierarchy.trust() | hierarchy.sets() | hierarchy.steering()
     made |= serving.against_flaml() | serving.tables() | audit.tables()
-    for page in DOCS.glob("*.md"):
+    for page in [*DOCS.glob("*.md"), DOCS.parent / "README.md"]:
         marked = r"(?s)<!-- ([\w ]+) -->.*?<!-- end -->"
         filled = re.sub(
             marked, lambda m: f"<!-- {m[1]} -->\n{made[m[1]]}\n<!-- end -->", page.read_text()

@@ -81,4 +81,6 @@ def steering() -> dict[str, str]:
         f"and {own['free']:.3f} without."
         for name, own in distance.iterrows()
     )
-    return {"steering": markdown(table, 4) + grades}
+    lines = runs[runs["Table"] == "clinc"]["outline"].dropna().iloc[0]
+    outline = "\n".join(["```", *lines[:9], "…", "```"])
+    return {"steering": markdown(table, 4) + grades, "outline": outline}

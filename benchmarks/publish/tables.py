@@ -14,6 +14,7 @@ NAMES = {
     "logistic": "TF-IDF, logistic",
 }
 MANY_CLASSES = 30
+HOSTS = ["flaml-trees", "flaml-trees+nd", "autogluon-single", "autogluon-single+nd"]
 
 
 def real() -> dict[str, str]:
@@ -47,6 +48,8 @@ def real() -> dict[str, str]:
     }
     return {
         "tables": f"{markdown(main.rename_axis('Table (classes)'))}\n\n{summary}",
+        "hosts on tables": markdown(shown[HOSTS].dropna(subset=HOSTS[1]).fillna("no model")),
+        "headline": markdown(main.iloc[:, [0, 3, 4, 5]].iloc[[0, 1, 3, 4]].rename_axis("Classes")),
         "table costs": markdown(costs.rename_axis(None), 1),
         "embeddings": markdown(
             shown[[*embedded]].dropna().rename(columns=embedded).rename_axis(None)

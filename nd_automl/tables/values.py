@@ -33,6 +33,7 @@ GAPS = [
     "missing",
 ]
 _SHEET_ERROR = r"#(?:DIV/0!|N/A|NAME\?|NULL!|NUM!|REF!|VALUE!)"
+_MOST_SKIPPED = 20  # rows that a message lists
 _SPACERS = " '\u00a0\u202f’"
 _MONTH = "(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _OTHER_DATE = (
@@ -140,19 +141,22 @@ def convert(column: pd.Series, kind: str, decimal: str, date_format: str | None)
             dates = dates.dt.as_unit("us").mask(spelt, read(text.where(spelt), format="mixed"))
         _refuse_strays(text[dates.isna() & ~gaps], kind)
         return dates
-    _refuse_strays(text[~gaps & ~is_number(text, decimal)], kind)
+    _refuse_strays(text[~gaps & ~is_number(text, decimal)], kind, *text.index[:1])
     text = text.mask(gaps, "nan").str.replace(
         f"[{_SPACERS}{',' if decimal == '.' else '.'}]", "", regex=True
     )
     return text.str.replace(",", ".").str.replace("−", "-").astype(float)
 
 
-def _refuse_strays(strays: pd.Series, kind: str) -> None:
-    if len(strays):
-        row, more = strays.index[0], f" (and {len(strays) - 1} more)" * (len(strays) > 1)
-        form = " name its --date-format," * (kind == DATE)
-        raise ValueError(
-            f"Row {row}, column {strays.name!r}: {strays.iloc[0][:60]!r} is not a {kind}{more}. "
-            f"Correct it,{form} or pass --skip-lines {row} if the row holds units or notes. To "
-            f"fit with this column as categories, pass --categorical {strays.name!r}."
-        )
+def _refuse_strays(strays: pd.Series, kind: str, first_row: int = 0) -> None:
+    """Each option is advised only where it would settle this column."""
+    if not len(strays):
+        return
+    row, more = strays.index[0], f" (and {len(strays) - 1} more)" * (len(strays) > 1)
+    said = f"Row {row}, column {strays.name!r}: {strays.iloc[0][:60]!r} is not a {kind}{more}."
+    said += " Correct it" + ", or name its --date-format" * (kind == DATE) + "."
+    if len(strays) <= _MOST_SKIPPED:
+        said += f" For units or notes, pass --skip-lines {','.join(map(str, strays.index))}."
+    if more or row != first_row:
+        said += f" To fit with this column as categories, pass --categorical {strays.name!r}."
+    raise ValueError(said)
