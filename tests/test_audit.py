@@ -14,7 +14,7 @@ from sklearn.model_selection import KFold
 from benchmarks.structures import dated, led, noise, patients, stores
 from nd_automl import AutoNDClassifier, NDObjective, compare, load, save, score_trees
 from nd_automl.audit.examine import examine
-from nd_automl.audit.holdout import hold_out
+from nd_automl.audit.holdout import copied_rows, hold_out
 from nd_automl.audit.noise import Mean
 from nd_automl.model import Dataset
 from tests.conftest import QUICK, blobs, cli, spaced, tickets
@@ -291,6 +291,85 @@ def test_without_drift_the_latest_rows_are_tested_too(tmp_path):
     assert found["test"]["rows"] == time["latest"]["rows"] + time["random"]["rows"]
     assert found["test"]["rows"] == pytest.approx(300, abs=5)
     assert "no worse beyond noise" in cli("show", tmp_path / "run").out
+
+
+@pytest.mark.parametrize("first", [100, 400])
+def test_a_date_of_two_values_does_not_take_most_rows_from_the_search(first):
+    X, y = parts(dated(1000))
+    X["day"] = pd.to_datetime(np.where(np.arange(1000) < first, "2024-01-01", "2024-06-01"))
+    assert hold_out(audit(X.assign(y=y)), 0, np.inf).held.sum() == 200
+
+
+def test_with_groups_that_last_a_fifth_of_them_is_tested_early_and_late():
+    groups = np.arange(2000) % 200
+    split = hold_out(audit(dated(2000), groups=groups), 0, np.inf)
+    scored = split.random | split.latest
+    assert 250 < scored.sum() < 450 and split.held.sum() < scored.sum() + 200
+    assert not divided([(~split.held, scored)], groups)
+
+
+def test_columns_of_large_whole_numbers_are_no_row_numbers():
+    X = pd.DataFrame(np.random.default_rng(0).integers(10**9, size=(400, 4)))
+    problem = Dataset.check(X[:200], np.arange(200) % 3).problem
+    assert copied_rows(problem, X[50:]).tolist() == [True] * 150 + [False] * 200
+
+
+def test_a_shuffled_files_numbering_by_class_is_left_out(tmp_path):
+    table = noise().sort_values("label")
+    table.insert(0, "index", 3 * np.arange(400))
+    found, said = fit(table.sample(frac=1, random_state=0), tmp_path)
+    assert found["test"]["accuracy"] < 0.4 and "Left out 'index'" in said
+
+
+@pytest.mark.parametrize(
+    "spell",
+    [
+        lambda day: day.dt.strftime("%Y-%m"),
+        lambda day: day.dt.strftime("%b %Y"),
+        lambda day: day.dt.strftime("%Y%m%d").astype(int),
+        lambda day: (day - pd.Timestamp(0)).dt.total_seconds(),
+        lambda day: day.astype("M8[s]").mask(day.index % 4 == 0, np.datetime64("9999-12-31", "s")),
+    ],
+)
+def test_drift_is_found_however_the_date_is_written(spell):
+    X, y = parts(dated(drift=1.5))
+    decoys = {
+        f"due {i}": X["day"].sample(frac=1).to_numpy() + np.timedelta64(999, "D") for i in range(3)
+    }
+    assert audit(X.assign(day=spell(X["day"]), **decoys, y=y)).forward.name == "day"
+
+
+def test_a_date_format_of_digits_is_honoured(tmp_path):
+    table = dated(300).assign(day=lambda own: own["day"].dt.strftime("%Y%m%d"))
+    assert "Date columns (1): day" in fit(table, tmp_path, "--date-format", "%Y%m%d")[1]
+
+
+@pytest.mark.parametrize("name", ["day", "patient_id"])
+def test_a_dropped_column_still_splits_the_rows(name, tmp_path):
+    table = dated(drift=4) if name == "day" else patients()
+    found, _ = fit(table, tmp_path, "--drop", name)
+    assert found["audit"]["forward"] == name or found["audit"]["identifiers"] == [name]
+    table.drop(columns=name).to_csv(tmp_path / "new.csv", index=False)
+    for file in "new.csv", "data.csv":
+        assert cli("predict", tmp_path / "run", tmp_path / file).code == 0
+
+
+def test_an_identifier_may_have_stray_labels_and_a_value_for_unknown():
+    table, rng = patients(), np.random.default_rng(1)
+    table["label"] = table["label"].mask(rng.random(720) < 0.05, rng.choice([*"abcd"], 720))
+    table["patient_id"] = table["patient_id"].mask(rng.random(720) < 0.2, "unknown")
+    assert audit(table).identifiers == ["patient_id"]
+
+
+def test_stacked_exports_are_copies_though_a_column_names_each():
+    stacked = pd.concat([noise(200).assign(source=own) for own in ("jan", "feb", "mar")])
+    assert audit(stacked[["source", *noise()]]).n_copies == 400
+
+
+def test_a_test_file_from_within_a_drifting_period_is_said_to_be(tmp_path):
+    dated(300, drift=4, seed=1).to_csv(tmp_path / "test.csv", index=False)
+    fit(dated(drift=4), tmp_path, "--test", tmp_path / "test.csv")
+    assert "earlier than DATA's latest" in cli("show", tmp_path / "run").out
 
 
 def test_a_class_that_begins_late_is_in_the_model_and_in_the_test():

@@ -13,16 +13,19 @@ from nd_automl.model import Dataset
 
 _CELLS, _ROWS = 500_000, (60, 20_000)  # screened
 _STRAY = 0.07  # of the disagreements that chance would give: about 96% of the rows are right
+_STRAY_IF_NAMED = 0.14  # about 93% are, in a column whose name says that it is an identifier
 _FEWEST_PAIRS = 10  # that chance would have made disagree
 _MOST_TESTED = 20  # columns, on all rows
 _LEVELS_PER_CLASS, _FEWEST_LEVELS, _FEWEST_NAMED = 2, 20, 8
+_FAR_MORE = 10
 _MOST_OF_ONE = 0.2  # of the rows, for one value of an identifier
 
 # No table can show whether its values will come again, so the column's name has a say.
 _SUBJECT = re.compile(
     r"\b(patient|subject|participant|person|user|customer|speaker|writer|recording|session|device"
-    r"|animal|specimen|id|uuid)\b|[a-z]{4}id$"
+    r"|animal|specimen|serial|mrn|id|uuid)\b|[a-z]{4}id$|^(full |last |sur)?name$"
 )
+_SERIAL = re.compile(r"\bserial\b")
 _KIND = re.compile(
     r"\b(store|shop|branch|aircraft|tail|tailnum|product|item|sku|zip|postcode|type|category"
     r"|model|title)\b"
@@ -86,15 +89,16 @@ def identifiers(dataset: Dataset, screen: Screen) -> list[int]:
     kind_of = problem.kinds or (kinds.NUMBER,) * len(names)
     open_ = [
         j
-        for j in screen.columns[screen.may_fix].tolist()
-        if dataset.told_kinds.get(names[j], kinds.IDENTIFIER) in (kinds.IDENTIFIER, kinds.PRESENCE)
+        for j, may_fix in zip(screen.columns.tolist(), screen.may_fix, strict=True)
+        if (may_fix or says_subject(names[j]))
+        and dataset.told_kinds.get(names[j], kinds.IDENTIFIER) in (kinds.IDENTIFIER, kinds.PRESENCE)
         and kind_of[j] != kinds.DATE
-        and _says_subject(names[j]) is not False
+        and says_subject(names[j]) is not False
     ]
-    open_.sort(key=lambda j: (not _says_subject(names[j]), kind_of[j] == kinds.NUMBER))
+    open_.sort(key=lambda j: (not says_subject(names[j]), kind_of[j] == kinds.NUMBER))
     found: list[int] = []
     for j in open_[:_MOST_TESTED]:
-        column, is_named = values.column_at(problem.X, j).iloc[rows], _says_subject(names[j])
+        column, is_named = values.column_at(problem.X, j).iloc[rows], says_subject(names[j])
         # A subject's other numbers, such as its weight, fix the class as well as its name does.
         is_spare = kind_of[j] == kinds.NUMBER and (found or problem.has_clusters)
         is_alike = is_named or (
@@ -112,9 +116,9 @@ def row_numbers(dataset: Dataset, screen: Screen) -> list[int]:
         j
         for j in screen.columns[screen.gives_away].tolist()
         if names[j] not in dataset.told_kinds
-        and (_says_subject(names[j]) or _ROW_NUMBER.search(str(names[j])))
-        and (column := values.column_at(X, j)).dtype.kind in "iu"
-        and column.is_unique
+        and (says_subject(names[j]) or _ROW_NUMBER.search(str(names[j])))
+        and dataset.kinds.get(names[j], kinds.NUMBER) == kinds.NUMBER
+        and values.could_number_rows(values.column_at(X, j))
     ]
 
 
@@ -125,17 +129,17 @@ def recurring_codes(dataset: Dataset) -> list[int]:
         j
         for j in kinds.positions(problem.kinds, kinds.CATEGORY, kinds.NUMBER)
         if names[j] not in dataset.told_kinds
-        and (_says_subject(names[j]) or (problem.kinds or ())[j] == kinds.CATEGORY)
+        and (says_subject(names[j]) or (problem.kinds or ())[j] == kinds.CATEGORY)
         and (count := (column := values.column_at(problem.X, j)).nunique()) < len(column) / 2
-        and count > (_FEWEST_LEVELS if _says_subject(names[j]) else kinds.FEW_LEVELS)
+        and count > (_FEWEST_LEVELS if says_subject(names[j]) else kinds.FEW_LEVELS)
     ]
 
 
-def _says_subject(name: object) -> bool | None:
+def says_subject(name: object) -> bool | None:
     """False for the name of a code, and None for one that says neither."""
     words = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_\d]+", " ", str(name)).lower().strip()
     if _KIND.search(words):
-        return False
+        return bool(_SERIAL.search(words))
     return True if _SUBJECT.search(words) else False if _CODE.search(words) else None
 
 
@@ -154,7 +158,10 @@ def _looks_like_one(column: pd.Series, kind: str, y: np.ndarray) -> bool:
 
 def _fixes_the_class(column: pd.Series, y: np.ndarray, is_named: bool) -> bool:
     codes = pd.factorize(column)[0]
-    codes, y = codes[codes >= 0], y[codes >= 0]
+    sizes = np.bincount(codes + 1)[codes + 1]
+    # A value that far more rows have than any other stands for a gap, as "unknown" does.
+    kept = (codes >= 0) & (sizes <= _FAR_MORE * np.median(sizes))
+    codes, y = pd.factorize(codes[kept])[0], y[kept]
     counts, n_classes = np.bincount(codes), len(np.unique(y))
     fewest = max(_LEVELS_PER_CLASS * n_classes, _FEWEST_NAMED if is_named else _FEWEST_LEVELS)
     if len(counts) < fewest or counts.max() > _MOST_OF_ONE * len(y):
@@ -163,4 +170,7 @@ def _fixes_the_class(column: pd.Series, y: np.ndarray, is_named: bool) -> bool:
     others, alike = counts[codes] - 1, np.bincount(cells)[cells] - 1
     by_chance = (1 - np.bincount(y)[y] / len(y)) @ (others > 0)
     strays = np.sum((others - alike) / np.maximum(others, 1))
-    return bool(by_chance >= 2 * _FEWEST_PAIRS and strays <= _STRAY * by_chance)
+    return bool(
+        by_chance >= 2 * _FEWEST_PAIRS
+        and strays <= (_STRAY_IF_NAMED if is_named else _STRAY) * by_chance
+    )

@@ -42,6 +42,7 @@ class Audit:
     identifiers: list[Any] = field(default_factory=list)
     codes: list[Any] = field(default_factory=list)
     giveaways: list[Any] = field(default_factory=list)
+    row_numbers: list[Any] = field(default_factory=list)
     timeline: Timeline | None = None
 
     @property
@@ -109,7 +110,8 @@ class Audit:
             found.append(
                 f"{'Each of ' * (len(names) > 1)}{shown} alone predicts the class almost "
                 "perfectly. If it is not known when a prediction is needed, pass "
-                f"{advice.drop.format(name=names[0])}."
+                f"{advice.drop.format(name=names[0])}. If it names a person or thing, and new rows "
+                f"will be of others, pass {advice.group.format(name=names[0])}."
             )
         return found
 
@@ -129,7 +131,9 @@ def examine(dataset: Dataset, time_column: Any = None, cv: Any = None) -> Audit:
     try:
         screen = Screen.of(dataset.problem)
     except (TypeError, ValueError):  # the learner that reads this X will say what is wrong
-        return Audit(dataset, timeline=find_timeline(dataset, time_column or False))
+        return Audit(
+            dataset, timeline=None if time_column is None else find_timeline(dataset, time_column)
+        )
     names, problem = dataset.names, dataset.problem
     found = [] if dataset.is_said_independent else identifiers(dataset, screen)
     numbering = row_numbers(dataset, screen)
@@ -140,5 +144,11 @@ def examine(dataset: Dataset, time_column: Any = None, cv: Any = None) -> Audit:
         screen = Screen.of(dataset.problem)
     unread = kinds.positions(dataset.problem.kinds, *kinds.LEFT_OUT, kinds.PRESENCE)
     giveaways = [j for j in sorted(screen.columns[screen.gives_away]) if j not in unread]
-    named = [[names[j] for j in own] for own in (found, recurring_codes(dataset), giveaways)]
-    return Audit(dataset, named[0], named[1], named[2], find_timeline(dataset, time_column))
+    return Audit(
+        dataset,
+        identifiers=[names[j] for j in found],
+        codes=[names[j] for j in recurring_codes(dataset)],
+        giveaways=[names[j] for j in giveaways],
+        row_numbers=[names[j] for j in numbering],
+        timeline=find_timeline(dataset, time_column),
+    )

@@ -27,12 +27,19 @@ def hold_out(audit: Audit, seed: int, most_rows: float) -> HeldOut:
     """A fifth of the rows: at random, or the latest, or half of each where that is open."""
     problem, line = audit.dataset.problem, audit.timeline
     every = pool = np.arange(len(problem.y))
-    late, n_folds = every[:0], 5
+    late, drawn, n_folds = every[:0], every[:0], 5
     if line is not None:
         share = min(LATEST, most_rows / len(every)) / (1 if line.is_forward else 2)
         pool, late = line.split(problem.groups, 1 - share)
         n_folds, most_rows = 9, most_rows / 2
-    drawn = every[:0] if audit.forward else pool[_drawn(problem, pool, n_folds, seed, most_rows)]
+        # Groups that last have given up their early rows, which serve as the random ones.
+        drawn = np.setdiff1d(
+            np.flatnonzero(line.times < line.times[late].min(initial=np.inf)), pool
+        )
+    if audit.forward:
+        drawn = every[:0]
+    elif len(drawn) <= len(late):
+        drawn = np.union1d(drawn, pool[_drawn(problem, pool, n_folds, seed, most_rows)])
     held = ~np.isin(every, np.setdiff1d(pool, drawn))
     # Every class must stay in training, as the tree is chosen there.
     lost = ~np.isin(problem.y, problem.y[~held])

@@ -1,5 +1,7 @@
 """Splits forward in time, and whether later rows are harder than rows drawn at random."""
 
+import contextlib
+import re
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -17,9 +19,13 @@ from nd_automl.model import Dataset
 
 LATEST = 0.2  # of the rows
 _KNOWN = 0.5  # of the rows must have a date
-_MOST_COLUMNS = 3
+_MOST_COLUMNS = 6
+_TIME_NAME = re.compile(r"(?i)time|date|day|stamp|epoch|created|(\b|_)(ts|at)$")
+_SHORT_DATE = re.compile(r"(19|20)\d\d(\d{4}|-\d\d)|[A-Za-z]{3} (19|20)\d\d")
+_UNIX_TIMES, _NO_END = (6e8, 2.5e9), 7e9  # 1989 and 2049; 2191
 _PROBE = Learner.of("extra_trees", flat=True, n_estimators=16, min_samples_leaf=2)
 _PROBE_CELLS, _PROBE_ROWS = 60_000, (300, 2000)
+_MOST_HELD = {False: 0.4, True: 0.6}  # of the rows, by whether they drift
 _FEWEST_ROWS = 10  # on either side of a split
 
 
@@ -33,14 +39,17 @@ class Timeline(NamedTuple):
     probed: tuple[float, float] | None = None  # accuracy on random rows, and on the latest
 
     @classmethod
-    def of(cls, dataset: Dataset, name: Any) -> "Timeline":
-        if name not in dataset.names:
-            raise ValueError(f"The time column {name!r} is not among {dataset.names[:30]}.")
-        X, j = dataset.problem.X, dataset.names.index(name)
-        column = values.column_at(X, j)
-        is_date = dataset.kinds.get(name) == kinds.DATE or not values.is_numeric(column)
-        times = values.seconds_at(X, j) if is_date else values.as_number(column)
-        return cls(name, np.nan_to_num(times, nan=-np.inf), is_date)
+    def of(cls, column: pd.Series) -> "Timeline":
+        name = column.name
+        if (seconds := _as_seconds(column)) is not None:
+            known = seconds < _NO_END  # 9999-12-31 stands for a gap
+            return cls(name, np.where(known, seconds, -np.inf), is_date=True)
+        if not values.is_numeric(column):
+            raise ValueError(
+                f"The time column {name!r} holds neither dates nor numbers. Convert it or, for a "
+                "file, name its --date-format."
+            )
+        return cls(name, np.nan_to_num(values.as_number(column), nan=-np.inf), is_date=False)
 
     def take(self, rows: np.ndarray) -> "Timeline":
         return self._replace(times=self.times[rows])
@@ -82,23 +91,62 @@ def find_timeline(dataset: Dataset, time_column: Any) -> Timeline | None:
     if time_column is False:
         return None
     if time_column is not None:
-        if not (named := Timeline.of(dataset, time_column)).folds(problem, 1):
+        if time_column not in dataset.names:
+            raise ValueError(f"The time column {time_column!r} is not among {dataset.names[:30]}.")
+        named = Timeline.of(values.column_at(problem.X, dataset.names.index(time_column)))
+        if not named.folds(problem, 1):
             raise ValueError(f"The time column {time_column!r} has no earlier and later rows.")
         return named._replace(is_forward=True)
-    dates = (name for name, kind in dataset.kinds.items() if kind == kinds.DATE)
-    lines = [Timeline.of(dataset, name) for name in dates]
+    lines = [Timeline.of(column) for column in _dated(dataset)]
     lines = [line for line in lines if np.isfinite(line.times).mean() > _KNOWN]
     lines.sort(key=lambda line: -np.median(line.times))  # events come after births and openings
-    probed = [own for line in lines[:_MOST_COLUMNS] if (own := _probed(problem, line))]
+    lines = lines[:_MOST_COLUMNS]
+    size = np.clip(_PROBE_CELLS / problem.width, *_PROBE_ROWS) * min(1, 3 / max(len(lines), 1))
+    probed = [own for line in lines if (own := _probed(problem, line, int(size)))]
     return max(probed, key=lambda own: own[0])[1] if probed else None
 
 
-def _probed(problem: Problem, line: Timeline) -> tuple[float, Timeline] | None:
+def _dated(dataset: Dataset) -> list[pd.Series]:
+    """The columns of dates, and those that are read as something else but hold dates."""
+    found, own = [], dataset.problem.kinds or ()
+    for j, (name, kind) in enumerate(zip(dataset.names, own, strict=False)):
+        may_be = kind != kinds.NUMBER or _TIME_NAME.search(str(name))
+        if may_be and _as_seconds(column := values.column_at(dataset.problem.X, j)) is not None:
+            found.append(column.rename(name))
+    return found
+
+
+def _as_seconds(column: pd.Series) -> np.ndarray | None:
+    """Dates and months; and numbers that are 20240131, or seconds or milliseconds since 1970."""
+    if (known := column.dropna()).empty:
+        return None
+    if column.dtype.kind in "iuf":
+        numbers = values.as_number(column)
+        for unit in 1, 1000:
+            if _UNIX_TIMES[0] < np.nanmedian(numbers) / unit < _UNIX_TIMES[1]:
+                return numbers / unit
+        form, first = "%Y%m%d", f"{known.iloc[0]:.0f}"
+    elif kinds.guess(known.iloc[:100]) == kinds.DATE or re.fullmatch(
+        kinds.ISO_DATE, str(known.iloc[0])
+    ):
+        with contextlib.suppress(ValueError):
+            return values.seconds_at(column.to_frame(), 0)
+        return None
+    else:
+        first = str(known.iloc[0])
+        form = "%Y-%m" if first[:1].isdigit() else "%b %Y"
+    if not _SHORT_DATE.fullmatch(first):
+        return None
+    codes, names = values.factorize(column)
+    dates = pd.to_datetime(pd.Series(names), format=form, errors="coerce")
+    return values.seconds_at(dates.to_frame(), 0)[codes] if dates[:-1].notna().all() else None
+
+
+def _probed(problem: Problem, line: Timeline, size: int) -> tuple[float, Timeline] | None:
     """A small forest on earlier rows, tried on more of those and on the latest. With the gap."""
     early, late = line.split(problem.groups, 1 - LATEST)
-    size = int(np.clip(_PROBE_CELLS / problem.width, *_PROBE_ROWS))
     rng, bare = np.random.default_rng(0), replace(problem, X=None)
-    early, late = early[problem.w[early] > 0], late[problem.w[late] > 0]
+    n_early, early, late = len(early), early[problem.w[early] > 0], late[problem.w[late] > 0]
     folds = make_folds(bare.take(early), 3, 0) if len(early) else []
     if not folds or min(len(folds[0][1]), len(late)) < _FEWEST_ROWS:
         return None
@@ -111,5 +159,8 @@ def _probed(problem: Problem, line: Timeline) -> tuple[float, Timeline] | None:
         losses.append(Mean.of(row_brier(proba, problem.y[rows]), take(problem.groups, rows)))
         accuracies.append(float(row_correct(proba, problem.y[rows]).mean()))
     drifts = losses[1].exceeds(losses[0])
+    # A date of a few values may leave most rows on its later side, and few to search on.
+    if 1 - n_early / len(problem.y) > _MOST_HELD[drifts]:
+        return None
     gap = losses[1].value - losses[0].value if drifts else 0.0
     return gap, line._replace(is_forward=drifts, probed=(accuracies[0], accuracies[1]))

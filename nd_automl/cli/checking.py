@@ -7,14 +7,17 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from nd_automl.audit.columns import says_subject
 from nd_automl.audit.examine import Advice, Audit, examine
 from nd_automl.audit.holdout import HeldOut, copied_rows, hold_out
+from nd_automl.audit.time import Timeline
 from nd_automl.cli import reading
 from nd_automl.cli.output import say
 from nd_automl.columns import kinds, values
 from nd_automl.learners.training import take
 from nd_automl.model import Dataset
 from nd_automl.tables import Table, header, read_for_testing, read_for_training
+from nd_automl.tables.training import GROUPS, ROW_NUMBER
 
 _TEST_CELLS = 5_000_000  # held-out rows times classes: at least 1,000 rows
 _ADVICE = Advice(
@@ -28,6 +31,7 @@ class Checked(NamedTuple):
     column_kinds: dict[str, str]
     notes: list[str]
     group_names: list[str]
+    caveats: list[str]  # on the test's score
 
     @property
     def time_column(self) -> str | bool:
@@ -42,16 +46,23 @@ def read(args: Namespace, is_old: bool = False) -> Checked:
     table = read_for_training(args.data, options)
     if args.independent:
         table.groups = np.arange(len(table.y))
-    unused = dict.fromkeys(table.identifiers, kinds.IDENTIFIER)
+    # A column that is no feature may still say how to split the rows.
+    timing = [header.find_column(name, table.schema.columns) for name in named]
+    guiding = [
+        name
+        for name, own in table.dropped.items()
+        if own.dtype.kind == "M" or says_subject(name) or name in timing
+    ]
+    others = pd.concat([table.unused, table.dropped[guiding]], axis=1)
     dataset = Dataset.check(
-        pd.concat([table.X, table.identifiers], axis=1),
+        pd.concat([table.X, others], axis=1),
         table.y,
         groups=table.groups,
-        column_kinds=table.schema.column_kinds | unused,
+        column_kinds=table.schema.column_kinds | dict.fromkeys(others, kinds.IDENTIFIER),
         random_state=args.seed,
     )
     found = (header.find_column(name, table.schema.columns) for name in options.keep)
-    kept = {name: dataset.kinds[name] for name in found if name in dataset.kinds}
+    kept = {name: dataset.kinds[name] for name in found if name in table.X}
     if is_old:
         audit = Audit(dataset.as_given())
     else:
@@ -60,10 +71,15 @@ def read(args: Namespace, is_old: bool = False) -> Checked:
     group_names = [] if table.groups is None else [*map(str, table.groups)]
     if audit.identifiers:
         group_names += values.factorize(dataset.problem.X[audit.identifiers[0]])[1]
-        table = table.grouped_by(audit.identifiers, audit.dataset.problem.groups)
+        table = replace(
+            table.without(audit.identifiers, GROUPS), groups=audit.dataset.problem.groups
+        )
+    table = table.without(audit.row_numbers, ROW_NUMBER)
     notes = table.notes + audit.notes(_ADVICE)
+    if audit.forward and (name := audit.forward.name) not in table.X:
+        table.X, kept[name] = table.X.assign(**{name: others[name]}), kinds.IDENTIFIER
     say("\n".join(notes))
-    return Checked(table, audit, table.schema.column_kinds | kept, notes, group_names)
+    return Checked(table, audit, table.schema.column_kinds | kept, notes, group_names, [])
 
 
 def held_out(checked: Checked, seed: int, is_old: bool) -> HeldOut:
@@ -74,7 +90,10 @@ def held_out(checked: Checked, seed: int, is_old: bool) -> HeldOut:
     which = ""
     if audit.timeline and found.latest.any():
         which = f", of which {found.latest.sum():,} are the latest by {audit.timeline.name!r}"
-    say(f"Holding out {found.held.sum():,} rows for testing{which}.")
+    scored = (found.random | found.latest).sum()
+    say(f"Holding out {scored:,} rows for testing{which}.")
+    if others := found.held.sum() - scored:
+        say(f"The search also goes without {others:,} more, which are late but of its own groups.")
     return found
 
 
@@ -84,8 +103,8 @@ def test_file(checked: Checked, args: Namespace) -> Table:
     test = read_for_testing(args.test, table, reading.options(args))
     if not set(test.y) & set(table.y):
         raise ValueError(f"No label in {args.test} is one of DATA's classes.")
-    own = tuple(checked.audit.dataset.kinds[name] for name in table.X)
-    is_copy = copied_rows(replace(problem, X=table.X, kinds=own), test.X)
+    own = tuple(checked.audit.dataset.kinds[name] for name in test.X)
+    is_copy = copied_rows(replace(problem, X=table.X[[*test.X]], kinds=own), test.X)
     if is_copy.mean() >= 0.5:
         raise ValueError(
             f"--test holds the same rows as DATA: {is_copy.sum():,} of its {len(is_copy):,} are "
@@ -95,9 +114,23 @@ def test_file(checked: Checked, args: Namespace) -> Table:
         test = part(test, ~is_copy)
         test.remarks.append(f"Test rows left out for being in DATA too: {is_copy.sum():,}.")
     if test.groups is not None and (seen := pd.Index(test.groups).isin(checked.group_names).sum()):
-        test.remarks.append(f"{seen:,} test rows are of groups that DATA has too.")
+        checked.caveats.append(
+            f"{seen:,} test rows are of groups that DATA has too. For the score on new groups, "
+            "leave --test out."
+        )
+    if (line := checked.audit.forward) and line.name in test.X:
+        early = Timeline.of(test.X[line.name]).times < line.times.max()
+        if early.mean() > 0.5:
+            checked.caveats.append(
+                f"{early.sum():,} test rows are earlier than DATA's latest. For the score on "
+                "later rows, leave --test out."
+            )
     checked.notes.extend(test.notes)
-    say("\n".join([*test.notes, f"Testing on the {len(test.y):,} rows of {args.test}."]))
+    say(
+        "\n".join(
+            [*test.notes, *checked.caveats, f"Testing on the {len(test.y):,} rows of {args.test}."]
+        )
+    )
     return test
 
 

@@ -173,7 +173,7 @@ def _findings(
         tested = tested.take(np.flatnonzero(scored))
     found = page.gather(model, found | findings.of(model, tested), table.X, table.y)
     found |= {"data_rows": len(table.y), "refitted": split is not None}
-    return found | {"audit": audit.to_json(), "notes": checked.notes}
+    return found | {"audit": audit.to_json(), "notes": checked.notes, "caveats": checked.caveats}
 
 
 @contextlib.contextmanager

@@ -207,6 +207,14 @@ def with_spellings(places: dict[str, int]) -> dict[str, int]:
     return {spelling: own[0] for spelling, own in others.items() if len(own) == 1} | places
 
 
+def could_number_rows(column: pd.Series) -> bool:
+    """Whether it holds whole numbers, each once."""
+    if not is_numeric(column) or not column.is_unique:
+        return False
+    numbers = as_number(column)
+    return bool((numbers == numbers.round()).all())
+
+
 def level_counts(column: pd.Series) -> pd.Series:
     """The rows of each level that has any, by its text. A gap is a level."""
     codes, names = factorize(column)

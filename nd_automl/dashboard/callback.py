@@ -8,13 +8,13 @@ from pathlib import Path
 
 import optuna
 from optuna.artifacts import FileSystemArtifactStore, upload_artifact
-from optuna.trial import FrozenTrial, TrialState
+from optuna.trial import FrozenTrial
 
 from nd_automl.dashboard import figures, nodes, notes, trials
 from nd_automl.report import history, sentences, tree_map
 from nd_automl.studies import identity
 from nd_automl.studies.attributes import unpacked
-from nd_automl.studies.sitting import first_comparable
+from nd_automl.studies.sitting import comparable, first_comparable
 from nd_automl.studies.storage import excess
 
 _PICTURE = re.compile(r"!\[tree\]\(\S+\)")
@@ -50,7 +50,7 @@ class DashboardCallback:
     def after_search(self, study: optuna.Study, number: int) -> None:
         """`AutoNDClassifier` calls this with the trial that it refitted."""
         best = unpacked(study.get_trials(deepcopy=False)[number])
-        for trial in map(unpacked, _comparable(study)):
+        for trial in map(unpacked, comparable(study)):
             if notes.is_ours(before := notes.read(study, trial)):
                 picture = found[0] if (found := _PICTURE.match(before)) else ""
                 if trial.number == number and not picture:
@@ -68,7 +68,7 @@ class DashboardCallback:
         if study.metric_names is None:
             with warnings.catch_warnings(action="ignore"):  # it is experimental
                 study.set_metric_names(metrics)
-        done = [*map(unpacked, _comparable(study))]
+        done = [*map(unpacked, comparable(study))]
         found, mattered = tree_map.of(done), history.what_mattered(done)
         hardest = [node for node in nodes.of_trial(best)[:_HARDEST] if node.share >= 0.005]
         made = {
@@ -84,11 +84,7 @@ class DashboardCallback:
         studies = {tag: own for tag, own, is_current in nodes.studies_of(study) if is_current}
         links = [
             f"1. {notes.literal(node.name)} holds {node.share:.0%} of the loss. "
-            + (
-                notes.link("Its study", studies[node.tag])
-                if node.tag in studies
-                else "It has no study."
-            )
+            + (notes.link("Its study", studies[node.tag]) if node.tag in studies else "")
             for node in hardest
         ]
         notes.write(study, None, [
@@ -99,6 +95,8 @@ class DashboardCallback:
             f"Trials before {since} were scored on fewer rows, and do not compete."
             if (since := first_comparable(study)) else "",
             "### The hardest nodes" * bool(links), "\n".join(links),
+            "A node gets a study only where binary learners are worth tuning, and time is left."
+            * any(node.tag not in studies for node in hardest),
             "### What mattered", f"{sentences.mattered(mattered)} {sentences.agreement(found)}",
             "### Its tree", picture[0] if picture else notes.fenced(trials.tree_lines(attrs)),
         ])  # fmt: skip
@@ -116,18 +114,9 @@ class DashboardCallback:
         return f"![tree](/artifacts/{study._study_id}/{own})"
 
 
-def _comparable(study: optuna.Study) -> list[FrozenTrial]:
-    """The completed trials of ours that were scored on the present rows."""
-    done, since = (
-        study.get_trials(deepcopy=False, states=[TrialState.COMPLETE]),
-        first_comparable(study),
-    )
-    return [trial for trial in done if trial.number >= since and "source" in trial.user_attrs]
-
-
 def _best(study: optuna.Study) -> FrozenTrial | None:
     """By the first metric."""
     sign = -1 if study.directions[0].name == "MAXIMIZE" else 1
-    allowed = (trial for trial in _comparable(study) if not excess(trial))
+    allowed = (trial for trial in comparable(study) if not excess(trial))
     best = min(allowed, key=lambda trial: sign * trial.values[0], default=None)
     return best and unpacked(best)

@@ -10,7 +10,7 @@ from nd_automl.learners.specs import Blend, NodeSpec
 from nd_automl.model import Recipe
 from nd_automl.search.budgeted import SETTINGS
 from nd_automl.search.node_studies import BEFORE, tag_of
-from nd_automl.studies.sitting import first_comparable
+from nd_automl.studies.sitting import first_comparable, node_prefix
 from nd_automl.tree.drawing import split_name
 
 SHARE = "share of the loss left"  # a node study's attribute; None if the best tree lacks its node
@@ -36,7 +36,7 @@ def of_trial(trial: FrozenTrial) -> list[Node]:
 
 def studies_of(main: optuna.Study) -> list[tuple[str, optuna.Study, bool]]:
     """Each with its node's tag, and whether it was scored on the rows that the main study is."""
-    storage, prefix = main._storage, f"{main.study_name} / node: "
+    storage, prefix = main._storage, f"{node_prefix(main)}node: "
     since = first_comparable(main)
     found = []
     for name in optuna.get_all_study_names(storage):

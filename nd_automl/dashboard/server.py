@@ -12,13 +12,13 @@ import optuna
 import optuna_dashboard
 from optuna.artifacts import FileSystemArtifactStore
 from optuna.storages import BaseStorage
-from optuna.trial import TrialState
 
 from nd_automl.dashboard import notes
 from nd_automl.dashboard.nodes import SHARE
 from nd_automl.persistence import RunFolder
 from nd_automl.report.history import what_mattered
 from nd_automl.studies.attributes import unpacked
+from nd_automl.studies.sitting import FIRST_NAME, comparable
 
 # Edits of the dashboard's script, whose version is bounded. The browser tests hold each.
 _EDITS = {
@@ -60,12 +60,15 @@ def app_for(folder: RunFolder, storage: BaseStorage) -> Any:
         attrs, answer = dict(attrs), stock(study_id=study_id)
         if "study_id" in answer:
             _carry_over(storage, study_id, answer["study_id"], attrs)
+            if FIRST_NAME not in storage.get_study_user_attrs(answer["study_id"]):
+                storage.set_study_user_attr(answer["study_id"], FIRST_NAME, name)
             folder.follow_renaming(name, answer["study_name"])
         return answer
 
     def importances(stock: Any, study_id: int) -> Any:
         """Of fifty settings that a few trials each have, the stock chart ranks the luckiest."""
-        trials = storage.get_all_trials(study_id, deepcopy=False, states=(TrialState.COMPLETE,))
+        name = storage.get_study_name_from_id(study_id)
+        trials = comparable(optuna.load_study(study_name=name, storage=storage))
         gaps = {own["what"]: own["gap"] for own in what_mattered([*map(unpacked, trials)])}
         if not (total := sum(filter(None, gaps.values()))):
             return stock(study_id=study_id)

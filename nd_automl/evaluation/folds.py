@@ -65,7 +65,11 @@ def resolve_folds(cv: Any, dataset: Dataset, shuffle: bool = True) -> list[Fold]
             folds = kept_whole(folds, problem.groups)
     folds = [(a, b) for a, b in folds if problem.w[a].any() and problem.w[b].any()]
     if not folds:
-        raise ValueError("There are too few rows or groups to cross-validate.")
+        count = len(problem.y) if problem.groups is None else len(np.unique(problem.groups))
+        raise ValueError(
+            f"There are too few rows or groups to cross-validate: the search has {count:,}. It "
+            "needs two, beside any that are held out for testing."
+        )
     return folds
 
 

@@ -5,6 +5,8 @@ rows agree in most. And chance gives counts that are a mixture of Poisson's, wit
 count, such as "every row twice".
 """
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
@@ -16,21 +18,33 @@ _FEWEST = 5  # distinct rows that repeat. Fewer prove nothing, and change little
 _MOST_PER_ROW = 10  # where the mean row recurs more often, the table looks values up
 _MOST_TIMES = 5  # that a table of few values is taken to have been repeated
 _COMMON = 5  # times its class's usual copies: such a row is a template, which will recur
+_STACKED = 0.25  # of the rows
 _AS_OFTEN = 0.75  # as any row, a repeated one must have no near miss
 _BEYOND_CHANCE, _Z = 4, 3.0
 
 
 def find_copies(problem: Problem) -> np.ndarray | None:
     """A number for each row, which its copies share; or None if no row has any."""
-    if problem.kinds == (kinds.CATEGORY,):  # its levels are meant to recur
+    own = problem.kinds or ()
+    if own == (kinds.CATEGORY,):  # its levels are meant to recur
         return None
+    found = _among_all_columns(problem, least_share=0.0)
+    if found is None and kinds.CATEGORY in own and {kinds.NUMBER, kinds.TEXT} & {*own}:
+        # Exports that are stacked have a column that says which each row is from.
+        rest = tuple(kinds.IDENTIFIER if kind == kinds.CATEGORY else kind for kind in own)
+        return _among_all_columns(replace(problem, kinds=rest), _STACKED)
+    return found
+
+
+def _among_all_columns(problem: Problem, least_share: float) -> np.ndarray | None:
+    """At least this share of the rows must be copies that chance cannot have made."""
     try:
         keys = RowKeys(problem)
         pattern = pd.factorize(keys.whole())[0]
     except (TypeError, ValueError):  # only a user's own estimator can read this X
         return None
     counts = np.bincount(pattern)
-    if np.count_nonzero(counts > 1) < _FEWEST:
+    if np.count_nonzero(counts > 1) < _FEWEST or len(counts) > (1 - least_share) * len(pattern):
         return None
     cell = pd.factorize(pattern * problem.n_classes + problem.y)[0]
     sizes, firsts = np.bincount(cell), np.unique(pattern, return_index=True)[1]
@@ -48,6 +62,8 @@ def find_copies(problem: Problem) -> np.ndarray | None:
     are_anywhere = lone >= max(_AS_OFTEN * stands_alone.mean() * n_repeated, _FEWEST)
     are_many = n_repeated > _BEYOND_CHANCE * _pairs_by_chance(quarters)
     is_lookup = len(pattern) > _MOST_PER_ROW * len(counts)
+    if (counts - 1) @ (is_copied & is_pure) < least_share * len(pattern):
+        return None
     if not (has_spike or (are_anywhere and are_many and not is_lookup)):
         return None
     # Among rows that could be alike by chance too, each is taken to have the usual copies.

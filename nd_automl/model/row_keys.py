@@ -10,6 +10,7 @@ from nd_automl.learners.training import Problem, batches, subsample, take
 QUARTERS = 4
 _CELLS = 1_000_000  # hashed at a time
 _SAMPLE = 500  # rows that show how much a column varies
+_SPARSEST = 10  # numbers for each row, in a column of row numbers that is out of order
 _LONG_TEXT = 30  # characters, which two people seldom write alike
 
 
@@ -77,8 +78,11 @@ class RowKeys:
         some = np.sort(self._sampled(columns), axis=0)
         found = (some == some.round()).all(axis=0) & (some[1:] != some[:-1]).all(axis=0)
         for i in np.flatnonzero(found):
-            found[i] = values.column_at(self.X, columns[i]).iloc[: self.n_own].is_unique
-        return found
+            column = values.column_at(self.X, columns[i]).iloc[: self.n_own]
+            is_dense = np.ptp(values.as_number(column)) < _SPARSEST * self.n_own
+            is_ordered = column.is_monotonic_increasing or column.is_monotonic_decreasing
+            found[i] = (is_dense or is_ordered) and values.could_number_rows(column)
+        return found & (found.sum() < self.X.shape[1])
 
     def _sampled(self, columns: np.ndarray) -> np.ndarray:
         return values.as_numbers(take(self.X, self.sample), columns.tolist(), "float64")

@@ -97,7 +97,7 @@ def tree_map(found: dict[str, Any], metric: str) -> str:
     if (unscored := np.isnan(scores)).any():
         ax.scatter(x[unscored], y[unscored], 55, "none", edgecolors=GREY, label="multi-class only")
     ax.figure.colorbar(shown, label=metric).solids.set_rasterized(False)
-    ax.figure.legend(frameon=False, loc="outside upper center", ncols=2, fontsize="small")
+    ax.figure.legend(loc="outside lower center", ncols=2, fontsize="small", markerscale=0.6)
     ax.set(xticks=[], yticks=[])
     ax.set_aspect("equal", "datalim")
     ax.margins(0.12)

@@ -20,6 +20,7 @@ from nd_automl.tree.splits import children, in_reading_order, leaf_order, member
 
 _CONFIDENCES = (0.8, 0.9, 0.95, 0.99)
 _MAX_CUTS = 40
+_FEWEST_COMPARED = 15  # rows; fewer may all be right, and show no noise
 
 
 @dataclass
@@ -74,7 +75,9 @@ def in_time(model: Any, tested: Tested, latest: np.ndarray, random: np.ndarray) 
         name: outcomes.take(rows).scores() | {"rows": int(rows.sum())} if rows.any() else None
         for name, rows in (("latest", latest), ("random", random))
     }
-    is_test = not random.any() or outcomes.take(latest).is_worse_than(outcomes.take(random))
+    can_tell = min(latest.sum(), random.sum()) >= _FEWEST_COMPARED
+    is_worse = can_tell and outcomes.take(latest).is_worse_than(outcomes.take(random))
+    is_test = bool(is_worse or not random.any())
     return found | {"is_test": is_test}
 
 

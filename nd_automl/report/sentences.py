@@ -66,7 +66,10 @@ def verdicts(found: dict[str, Any]) -> list[str]:
     if names := (found.get("audit") or {}).get("giveaways"):
         columns = ", ".join(printable(name, 60) for name in names[:8])
         said.append(f"One column alone predicts the class: {columns}. Will you know it in time?")
-    return said
+    if names := (found.get("audit") or {}).get("codes"):
+        columns = ", ".join(printable(name, 60) for name in names[:8])
+        said.append(f"These scores hold where the values of {columns} recur as they do here.")
+    return said + found.get("caveats", [])
 
 
 def fitted(found: dict[str, Any]) -> str:
@@ -102,8 +105,8 @@ def agreement(found: dict[str, Any]) -> str:
         return f"{tried} tried. Too few were fitted node by node to tell whether good ones agree."
     good, rest = found["good"], found["rest"]
     return (
-        f"Two of the {good['trees']} best trees share {good['shared']:.0%} of their groups. "
-        f"Two of the other {rest['trees']} share {rest['shared']:.0%}."
+        f"On average, the {good['trees']} best trees share {good['shared']:.0%} of their groups. "
+        f"The other {rest['trees']} share {rest['shared']:.0%}."
     )
 
 
@@ -125,6 +128,10 @@ def trouble(worst: list[dict[str, Any]], classes: list[dict[str, Any]]) -> str:
     listed = " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
     if total == 1:
         return f"Its one mistake among the classes that it knows is on a row of {listed}."
+    if worst[3:] and worst[3]["wrong"] == worst[0]["wrong"]:
+        missed = sum(own["wrong"] > 0 for own in classes)
+        most = f"No class has more than {worst[0]['wrong']:,}."
+        return f"Its {total:,} mistakes are spread over {missed:,} classes. {most}"
     return f"It errs most on rows of {listed}: {theirs:,} of its {total:,} mistakes."
 
 

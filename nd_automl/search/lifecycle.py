@@ -43,7 +43,7 @@ from nd_automl.space import load_space
 from nd_automl.space.files import choices
 from nd_automl.stacking import modesty
 from nd_automl.studies.mirror import MirroredStudy
-from nd_automl.studies.sitting import Sitting
+from nd_automl.studies.sitting import Sitting, node_prefix
 from nd_automl.studies.storage import quiet_optuna
 
 _SEARCH_SHARE = 0.04  # of the budget, for each `TreeSearch`
@@ -123,7 +123,7 @@ class Search:
 
         def open_study(name: str) -> MirroredStudy:
             since = f" (from trial {sitting.since})" if sitting.since else ""
-            study = MirroredStudy(f"{options.study_name} / {name}{since}", sitting.storage)
+            study = MirroredStudy(f"{node_prefix(self.study.stored)}{name}{since}", sitting.storage)
             study.name_metric("neg_log_loss of the node")
             study.load(sampler, NopPruner(), salt=zlib.crc32(name.encode()) // 2)
             return study

@@ -75,7 +75,8 @@ def claim(study: optuna.Study, identity: dict[str, str]) -> None:
     if differing := [part for part in identity if stored.get(part) != identity[part]]:
         raise ValueError(
             f"The study {study.study_name!r} was made with other {' and '.join(differing)}, so "
-            "its scores do not carry over. Start a new study, or run folder."
+            "its scores do not carry over. Options that read or split the rows otherwise count as "
+            "other data. Start a new study or, on the command line, pass another --out."
         )
 
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import optuna
-from optuna.trial import TrialState
+from optuna.trial import FrozenTrial, TrialState
 
 from nd_automl.audit.examine import Audit, examine
 from nd_automl.budget.time import Budget
@@ -23,12 +23,25 @@ from nd_automl.studies.mirror import MirroredStudy
 from nd_automl.studies.storage import counts, open_storage, quiet_optuna
 
 _SETUP, _FINISHED = "nd_automl setup", "nd_automl finished"  # study attributes
+FIRST_NAME = "nd_automl first name"
 _FAR_LONGER = 2.5  # times the budget that chose the folds: so long a search chooses them anew
 
 
 def first_comparable(study: optuna.Study) -> int:
     """The first trial that was scored on the study's present rows."""
     return study.user_attrs.get(_SETUP, {}).get("since", 0)
+
+
+def node_prefix(study: optuna.Study) -> str:
+    """Of the names of its nodes' studies, which keep theirs when it is renamed."""
+    return f"{study.user_attrs.get(FIRST_NAME, study.study_name)} / "
+
+
+def comparable(study: optuna.Study) -> list[FrozenTrial]:
+    """Those of ours that were completed on the study's present rows."""
+    since = first_comparable(study)
+    done = study.get_trials(deepcopy=False, states=[TrialState.COMPLETE])
+    return [trial for trial in done if trial.number >= since and "source" in trial.user_attrs]
 
 
 class Validation(NamedTuple):

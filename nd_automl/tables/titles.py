@@ -1,6 +1,5 @@
 """Rows above the header that are plainly no part of the table."""
 
-from collections import Counter
 from collections.abc import Sequence
 
 import pandas as pd
@@ -20,7 +19,7 @@ def count(rows: Sequence[Sequence[str]]) -> int:
     filled = [[cell.strip() for cell in row if cell.strip()] for row in rows]
     if len(filled) < 3:
         return 0
-    width = max(Counter(map(len, filled[len(filled) // 2 :])))
+    width = max(map(len, filled[len(filled) // 2 :]))
     numberings = [[str(i + start) for i in range(width)] for start in (0, 1)]
     found = 0
     for cells in filled[:-2]:

@@ -1,5 +1,6 @@
 """A labelled table, and an account of how it was understood."""
 
+import contextlib
 import re
 from collections import Counter
 from dataclasses import dataclass, field, replace
@@ -16,7 +17,10 @@ from nd_automl.tables.schema import Schema
 from nd_automl.tables.sources import read_cells
 
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|idx|uuid)([\W_]|$))|[a-z](Id|ID)$")
-_GROUPS = "it holds the groups"
+# Reasons to leave a column out.
+GROUPS = "it holds the groups"
+ROW_NUMBER = "a row number or identifier; use it with --keep"
+_IDENTIFIER = "an identifier; use it with --keep or --text"
 _FEW = 10  # fewer distinct values prove nothing
 
 
@@ -28,7 +32,8 @@ class Table:
     schema: Schema
     remarks: list[str]
     left_out: dict[str, str] | None = None  # with the reasons. A test table has none of its own
-    identifiers: pd.DataFrame = field(default_factory=pd.DataFrame)  # of those
+    unused: pd.DataFrame = field(default_factory=pd.DataFrame)  # of those, any that may split rows
+    dropped: pd.DataFrame = field(default_factory=pd.DataFrame)  # as text, or as dates
     weights: np.ndarray | None = None
 
     @property
@@ -37,14 +42,15 @@ class Table:
             return self.remarks
         return self.remarks + _summary(self.X, self.y, self.schema, self.left_out)
 
-    def grouped_by(self, names: list[str], groups: np.ndarray | None) -> Self:
-        """These columns, which gave the `groups`, are no features."""
+    def without(self, names: list[str], reason: str) -> Self:
         kinds = {name: kind for name, kind in self.schema.kinds.items() if name not in names}
         if not kinds:
             raise ValueError(f"No column is left to learn from but {names}. Use one with --keep.")
-        left_out = (self.left_out or {}) | dict.fromkeys(names, _GROUPS)
+        left_out = (self.left_out or {}) | dict.fromkeys(names, reason)
         schema = replace(self.schema, kinds=kinds)
-        return replace(self, X=self.X[[*kinds]], groups=groups, schema=schema, left_out=left_out)
+        return (
+            replace(self, X=self.X[[*kinds]], schema=schema, left_out=left_out) if names else self
+        )
 
 
 def read_for_training(source: str, options: Options) -> Table:
@@ -76,7 +82,7 @@ def read_for_training(source: str, options: Options) -> Table:
     _check_target(labels, target)
     unlabelled = len(cells.rows) - len(labels)
     cells = cells.only_rows(np.isin(cells.rows, labels.index))
-    left_out = dict.fromkeys(drop, "as asked") | ({groups: _GROUPS} if groups else {})
+    left_out = dict.fromkeys(drop, "as asked") | ({groups: GROUPS} if groups else {})
     told = dict.fromkeys([*cells.categorical, *categorical], values.CATEGORY) | dict.fromkeys(
         text, TEXT
     )
@@ -107,7 +113,9 @@ def read_for_training(source: str, options: Options) -> Table:
             del kinds[name]
     if not kinds:
         raise ValueError(f"No column is left to learn from: {left_out}. Use one with --keep.")
-    identifiers = X[[name for name in X if "identifier" in left_out.get(name, "")]]
+    identifiers = X[[name for name in X if left_out.get(name) in (ROW_NUMBER, _IDENTIFIER)]]
+
+    dropped = pd.DataFrame({name: _as_it_is(cells[name], options) for name in drop}, X.index)
 
     where = "" if options.target else " (the last column; choose another with --target)"
     notes += [f"{len(X):,} rows. Target: {target!r}{where}."]
@@ -117,7 +125,17 @@ def read_for_training(source: str, options: Options) -> Table:
     )
     y = labels.to_numpy(dtype=object)
     given = as_text(cells[groups]).to_numpy(dtype=object) if groups else None
-    return Table(X[[*kinds]], y, given, schema, notes, left_out, identifiers, cells.weights)
+    return Table(
+        X[[*kinds]], y, given, schema, notes, left_out, identifiers, dropped, cells.weights
+    )
+
+
+def _as_it_is(column: pd.Series, options: Options) -> pd.Series:
+    """Whatever a dropped column holds is no error."""
+    with contextlib.suppress(ValueError):
+        if values.kind_of(column, options.date_format) == values.DATE:
+            return values.convert(column, values.DATE, ".", options.date_format)
+    return values.convert(column, values.CATEGORY, ".", None)
 
 
 def _passed_over(cells: Cells) -> list[str]:
@@ -130,7 +148,7 @@ def _some(items: list[str]) -> str:
 
 def read_for_testing(source: str, training: Table, options: Options) -> Table:
     schema = training.schema
-    grouping = [name for name, why in (training.left_out or {}).items() if why == _GROUPS]
+    grouping = [name for name, why in (training.left_out or {}).items() if why == GROUPS]
     cells = schema.named(read_cells(source, options), options, grouping)
     if schema.target not in cells.names or (labels := labels_in(cells[schema.target])).empty:
         raise ValueError(f"{source} has no labels in a column {schema.target!r}.")
@@ -163,6 +181,18 @@ def _check_target(labels: pd.Series, target: str) -> None:
 
 
 def _kind_of(cells: Cells, name: str, options: Options) -> str:
+    form = None if options.is_old else options.date_format
+    if form and re.fullmatch("(%[YymdHMS]){3,}", form):  # such dates look like numbers
+        text = as_text(cells[name])
+        text = text[~values.is_gap(text)]
+        if (
+            len(text)
+            and (
+                pd.to_datetime(text, format=form, errors="coerce").dt.strftime(form).fillna("")
+                == text
+            ).all()
+        ):
+            return values.DATE
     if numbers.is_plain(cells, name):
         return values.NUMBER
     return values.kind_of(cells[name], options.date_format)
@@ -179,7 +209,7 @@ def _why_not_numbers(column: np.ndarray, name: str) -> str | None:
     in_order = steps.min() >= 0 or steps.max() <= 0
     counts_rows = distinct >= 0.9 and (in_order or np.ptp(known) < 1.2 * len(column))
     if counts_rows or (distinct >= 0.25 and _ID_NAME.search(name)):
-        return "a row number or identifier; use it with --keep"
+        return ROW_NUMBER
     return None
 
 
@@ -197,7 +227,7 @@ def _why_not(column: pd.Series, labels: pd.Series, free_text: bool) -> str | Non
     if not free_text:
         return "this run began without it" if known.nunique() >= 0.9 * len(column) else None
     if guess(column) == IDENTIFIER:
-        return "an identifier; use it with --keep or --text"
+        return _IDENTIFIER
     return None
 
 

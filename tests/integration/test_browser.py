@@ -13,10 +13,13 @@ from unittest import mock
 from urllib.request import urlopen
 
 import numpy as np
+import optuna
 import pandas as pd
 import pytest
 
 from nd_automl import FoldPruner, NestedDichotomyClassifier, write_report
+from nd_automl.dashboard import nodes
+from nd_automl.studies.storage import open_storage
 from tests.conftest import blobs, cli, plants
 from tests.integration.conftest import missing, need
 
@@ -243,6 +246,8 @@ def test_after_renaming_the_pictures_show_and_the_run_resumes(page, dashboard, s
         page.wait_for_function("() => document.querySelector('img[alt=tree]')?.naturalWidth > 0")
     again = ["fit", searched.parent / "t.csv", "--out", tmp_path / "run", "--space", "fast"]
     assert "had its budget" in cli(*again, "--time", 8).err
+    storage = open_storage(tmp_path / "run" / "study.journal")
+    assert nodes.studies_of(optuna.load_study(study_name="plants", storage=storage))
 
 
 def test_the_dashboard_shows_trials_while_a_search_writes(page, port, tmp_path):
