@@ -5,7 +5,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from scipy import sparse
 
@@ -49,6 +49,7 @@ def proba(learner, train, new, y=Y[:200]):
 @given(
     st.lists(st.sampled_from([1e200, 1e-200, 1e30, 1e-9, 1000, 0.01, 1]), min_size=5, max_size=5)
 )
+@example([1e200, 1e200, 1e200, 1, 1e-200])
 def test_the_scale_of_a_column_does_not_matter(learner, scales):
     scaled = X * scales
     # Rounding can move a row across a threshold, or end a solver a step sooner.

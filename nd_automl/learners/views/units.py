@@ -16,7 +16,7 @@ def factors(sizes: np.ndarray) -> np.ndarray | None:
     known = sizes > 0
     common = _toward_one(np.median(sizes[known], keepdims=True)) if known.any() else np.ones(1)
     with np.errstate(over="ignore"):
-        is_usual = _toward_one(sizes * common) == 1
+        is_usual = ~known | _is_usual(sizes * common)
     found = np.where(is_usual, common, _toward_one(sizes))
     return None if (found == 1).all() else found
 
@@ -38,5 +38,9 @@ def sizes_of_sparse(X: Any) -> np.ndarray:
 
 
 def _toward_one(sizes: np.ndarray) -> np.ndarray:
-    is_usual = (sizes == 0) | ((sizes > _USUAL[0]) & (sizes < _USUAL[1]))
-    return np.where(is_usual, 1.0, np.ldexp(1.0, -np.frexp(sizes.clip(1e-300, 1e300))[1]))
+    powers = np.ldexp(1.0, -np.frexp(sizes.clip(1e-300, 1e300))[1])
+    return np.where(_is_usual(sizes) | (sizes == 0), 1.0, powers)
+
+
+def _is_usual(sizes: np.ndarray) -> np.ndarray:
+    return (sizes > _USUAL[0]) & (sizes < _USUAL[1])
