@@ -1,15 +1,14 @@
 """Splits forward in time, and whether later rows are harder than rows drawn at random."""
 
-import contextlib
-import re
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from nd_automl.audit.dates import as_seconds, dated_columns
 from nd_automl.audit.noise import Mean
-from nd_automl.columns import kinds, values
+from nd_automl.columns import values
 from nd_automl.evaluation.scoring import row_brier, row_correct
 from nd_automl.learners import Learner, Rows, Training
 from nd_automl.learners.fitting import fit_node
@@ -20,9 +19,7 @@ from nd_automl.model import Dataset
 LATEST = 0.2  # of the rows
 _KNOWN = 0.5  # of the rows must have a date
 _MOST_COLUMNS = 6
-_TIME_NAME = re.compile(r"(?i)time|date|day|stamp|epoch|created|(\b|_)(ts|at)$")
-_SHORT_DATE = re.compile(r"(19|20)\d\d(\d{4}|-\d\d)|[A-Za-z]{3} (19|20)\d\d")
-_UNIX_TIMES, _NO_END = (6e8, 2.5e9), 7e9  # 1989 and 2049; 2191
+_NO_END = 7e9  # seconds; the year 2191
 _PROBE = Learner.of("extra_trees", flat=True, n_estimators=16, min_samples_leaf=2)
 _PROBE_CELLS, _PROBE_ROWS = 60_000, (300, 2000)
 _MOST_HELD = {False: 0.4, True: 0.6}  # of the rows, by whether they drift
@@ -41,7 +38,7 @@ class Timeline(NamedTuple):
     @classmethod
     def of(cls, column: pd.Series) -> "Timeline":
         name = column.name
-        if (seconds := _as_seconds(column)) is not None:
+        if (seconds := as_seconds(column)) is not None:
             known = seconds < _NO_END  # 9999-12-31 stands for a gap
             return cls(name, np.where(known, seconds, -np.inf), is_date=True)
         if not values.is_numeric(column):
@@ -97,49 +94,13 @@ def find_timeline(dataset: Dataset, time_column: Any) -> Timeline | None:
         if not named.folds(problem, 1):
             raise ValueError(f"The time column {time_column!r} has no earlier and later rows.")
         return named._replace(is_forward=True)
-    lines = [Timeline.of(column) for column in _dated(dataset)]
+    lines = [Timeline.of(column) for column in dated_columns(dataset)]
     lines = [line for line in lines if np.isfinite(line.times).mean() > _KNOWN]
     lines.sort(key=lambda line: -np.median(line.times))  # events come after births and openings
     lines = lines[:_MOST_COLUMNS]
     size = np.clip(_PROBE_CELLS / problem.width, *_PROBE_ROWS) * min(1, 3 / max(len(lines), 1))
     probed = [own for line in lines if (own := _probed(problem, line, int(size)))]
     return max(probed, key=lambda own: own[0])[1] if probed else None
-
-
-def _dated(dataset: Dataset) -> list[pd.Series]:
-    """The columns of dates, and those that are read as something else but hold dates."""
-    found, own = [], dataset.problem.kinds or ()
-    for j, (name, kind) in enumerate(zip(dataset.names, own, strict=False)):
-        may_be = kind != kinds.NUMBER or _TIME_NAME.search(str(name))
-        if may_be and _as_seconds(column := values.column_at(dataset.problem.X, j)) is not None:
-            found.append(column.rename(name))
-    return found
-
-
-def _as_seconds(column: pd.Series) -> np.ndarray | None:
-    """Dates and months; and numbers that are 20240131, or seconds or milliseconds since 1970."""
-    if (known := column.dropna()).empty:
-        return None
-    if column.dtype.kind in "iuf":
-        numbers = values.as_number(column)
-        for unit in 1, 1000:
-            if _UNIX_TIMES[0] < np.nanmedian(numbers) / unit < _UNIX_TIMES[1]:
-                return numbers / unit
-        form, first = "%Y%m%d", f"{known.iloc[0]:.0f}"
-    elif kinds.guess(known.iloc[:100]) == kinds.DATE or re.fullmatch(
-        kinds.ISO_DATE, str(known.iloc[0])
-    ):
-        with contextlib.suppress(ValueError):
-            return values.seconds_at(column.to_frame(), 0)
-        return None
-    else:
-        first = str(known.iloc[0])
-        form = "%Y-%m" if first[:1].isdigit() else "%b %Y"
-    if not _SHORT_DATE.fullmatch(first):
-        return None
-    codes, names = values.factorize(column)
-    dates = pd.to_datetime(pd.Series(names), format=form, errors="coerce")
-    return values.seconds_at(dates.to_frame(), 0)[codes] if dates[:-1].notna().all() else None
 
 
 def _probed(problem: Problem, line: Timeline, size: int) -> tuple[float, Timeline] | None:
