@@ -208,12 +208,13 @@ def main() -> None:
     ]
     for name in args.datasets or datasets.DEVELOPMENT + TABLES * bool(args.tables):
         cells += [("search", searched, {"name": name, "limit": limit}) for limit in (None, 1.0)]
+    # First, as a child process is charged with its parent's peak memory.
+    for rows in (200_000, 2_000_000) if "stream" in args.parts else ():
+        book.once(partial(streamed, rows), part="stream", rows=rows)
     with threadpool_limits(1):
         for part, measure, cell in cells:
             if part in args.parts:
                 book.once(partial(measure, **cell, args=args), part=part, **cell)
-    for rows in (200_000, 2_000_000) if "stream" in args.parts else ():
-        book.once(partial(streamed, rows), part="stream", rows=rows)
 
 
 if __name__ == "__main__":
