@@ -100,6 +100,11 @@ def test_nothing_fires_on_generated_tables_without_structure(seed):
     assert audit(stores(seed=seed)).to_json() == NOTHING | {"codes": ["outlet"]}
 
 
+def test_a_date_that_means_nothing_is_seldom_taken_for_drift():
+    # A forest alone does worse on the latest rows of one such table in ten.
+    assert not any(audit(dated(seed=seed)).forward for seed in range(40, 46))
+
+
 def test_of_led_twice_only_the_pairs_are_kept_together():
     groups = audit(twice(led())).dataset.problem.groups
     assert set(np.bincount(groups)) == {2}

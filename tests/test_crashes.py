@@ -14,7 +14,14 @@ import numpy as np
 import pytest
 from sklearn.naive_bayes import GaussianNB
 
-from nd_automl import AutoNDClassifier, NestedDichotomyClassifier, load, register_learner, save
+from nd_automl import (
+    AutoNDClassifier,
+    DashboardCallback,
+    NestedDichotomyClassifier,
+    load,
+    register_learner,
+    save,
+)
 from tests.conftest import QUICK, blobs, cli, plants, spaced
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals and limits")
@@ -99,7 +106,7 @@ def test_ctrl_c_saves_the_best_model_so_far(folder):
         wait_for(process, folder, 4)
         process.send_signal(signal.SIGINT)
         out, err = process.communicate(timeout=60)
-    assert (process.returncode, "Traceback" in err) == (130, False)
+    assert (process.returncode, "Traceback" in err) == (130, False), err
     assert load(folder / "run").best_score_ == json.loads(out)["best_score"]
 
 
@@ -133,7 +140,7 @@ def test_a_terminated_search_leaves_no_worker_and_no_data(sent, folder):
         time.sleep(0.1 * are_alive(children))
     assert not are_alive(children) and not list(temporary.glob("nd-automl*"))
     if sent == "SIGTERM":
-        assert (process.returncode, "Traceback" in err) == (130, False)
+        assert (process.returncode, "Traceback" in err) == (130, False), err
         assert load(folder / "run").best_score_ == json.loads(out)["best_score"]
 
 
@@ -145,6 +152,31 @@ def test_sigterm_in_python_keeps_the_best_model_so_far():
     with pytest.warns(UserWarning, match="Interrupted"):
         model = AutoNDClassifier(30, space="fast", callbacks=[terminate]).fit(*blobs())
     assert model.interrupted_ and signal.getsignal(signal.SIGTERM) == signal.SIG_DFL
+
+
+@pytest.mark.parametrize("seed", range(4 * KILLS))
+def test_ctrl_c_at_any_step_of_the_bookkeeping_leaves_a_model_and_a_study(seed, tmp_path):
+    steps = np.random.default_rng(seed).integers(1, 3000)
+
+    def count(frame, event, _):
+        nonlocal steps
+        steps -= event == "call" and "optuna" in frame.f_code.co_filename
+        if not steps:
+            sys.setprofile(None)
+            signal.raise_signal(signal.SIGTERM)
+
+    def arm(study, trial):
+        if trial.number == 0 and steps:
+            sys.setprofile(count)
+
+    journal, (X, y) = tmp_path / "journal", blobs(3, 90)
+    options = {"space": "fast", "storage": str(journal), "callbacks": [arm, DashboardCallback()]}
+    model = AutoNDClassifier(None, n_trials=50, random_state=0, **options)
+    with pytest.warns(UserWarning, match="Interrupted"):
+        model.fit(X, y)
+    assert model.best_score_ == model.study_.best_value
+    wanted = len(model.study_.trials) + 1
+    assert not model.set_params(n_trials=wanted).fit(X, y).interrupted_
 
 
 class Dying(GaussianNB):

@@ -82,7 +82,7 @@ def test_rpnd_cuts_a_line_only_between_neighbours():
 @pytest.mark.parametrize("biased", [False, True])
 def test_best_of_k_keeps_the_best_of_its_draws(biased):
     X, y = blobs(8, rows=600)
-    rng = np.random.default_rng(3)
+    y, rng = pd.factorize(y)[0], np.random.default_rng(3)  # numbered as a fit ranks them
     draws = [NestedDichotomy.random(range(8), rng, biased=biased) for _ in range(20)]
     best = score_trees(draws, "stump", X, y, random_state=3).argmax()
     assert best > 0

@@ -46,8 +46,21 @@ def test_build_returns_the_model_that_was_scored(sampler, data, tmp_path):
     for trial in study.trials[::2]:
         model = objective.build(trial)
         scores = cross_val_score(model, *data, cv=objective.folds, scoring="neg_log_loss")
-        assert scores.mean() == pytest.approx(trial.value, abs=1e-9)
+        # A fold may rank the classes otherwise, and libsvm then stops at a slightly other point.
+        slack = 1e-4 if trial.params["learner"] == "svm" else 1e-9
+        assert scores.mean() == pytest.approx(trial.value, abs=slack)
         assert str(model.structure) == trial.user_attrs["tree"]
+
+
+@pytest.mark.parametrize("scoring", ["accuracy", "f1_macro", "balanced_accuracy", "f1_weighted"])
+def test_a_trial_breaks_ties_as_predict_does(scoring):
+    X, y = np.tile([[0.0], [0.0], [1.0]], (12, 1)), np.tile(["z", "m", "a"], 12)
+    folds = [(np.arange(24), np.r_[25:36])]  # z and m are equally likely, and m is the commoner
+    space = spaced("stump", structure=["ward"], scope=["binary"])
+    objective = NDObjective(X, y, space=space, cv=folds, scoring=scoring, groups=range(36))
+    (study := study_with(RandomSampler(0))).optimize(objective, n_trials=1)
+    scores = cross_val_score(objective.build(study.best_trial), X, y, cv=folds, scoring=scoring)
+    assert study.best_value == pytest.approx(scores[0])
 
 
 def test_a_pruner_sees_each_fold(data):

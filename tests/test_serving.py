@@ -58,7 +58,7 @@ def node_by_node(model, X):
         margins = node.apply(Rows(X, fitted.parts))[:, None]
         proba[:, members(left)] *= expit(margins)
         proba[:, members(right)] *= expit(-margins)
-    return proba
+    return proba[:, fitted.places]
 
 
 @pytest.mark.parametrize("node", NODES, ids=str)

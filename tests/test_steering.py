@@ -84,7 +84,7 @@ def test_every_trial_follows(sampler, steering, wildlife):
     for trial in trials:
         assert_follows(trial.user_attrs["tree"], steering)
     model = objective.build(study.best_trial).fit(*wildlife)
-    assert model.hierarchy_ == objective.dataset.hierarchy
+    assert model.hierarchy_ == objective.dataset.by_label().hierarchy
 
 
 @steerings

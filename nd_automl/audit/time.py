@@ -99,11 +99,14 @@ def find_timeline(dataset: Dataset, time_column: Any) -> Timeline | None:
     lines.sort(key=lambda line: -np.median(line.times))  # events come after births and openings
     lines = lines[:_MOST_COLUMNS]
     size = np.clip(_PROBE_CELLS / problem.width, *_PROBE_ROWS) * min(1, 3 / max(len(lines), 1))
-    probed = [own for line in lines if (own := _probed(problem, line, int(size)))]
+    dates = {dataset.names.index(line.name): line.times for line in lines}
+    probed = [own for line in lines if (own := _probed(problem, line, dates, int(size)))]
     return max(probed, key=lambda own: own[0])[1] if probed else None
 
 
-def _probed(problem: Problem, line: Timeline, size: int) -> tuple[float, Timeline] | None:
+def _probed(
+    problem: Problem, line: Timeline, dates: dict[int, np.ndarray], size: int
+) -> tuple[float, Timeline] | None:
     """A small forest on earlier rows, tried on more of those and on the latest. With the gap."""
     early, late = line.split(problem.groups, 1 - LATEST)
     rng, bare = np.random.default_rng(0), replace(problem, X=None)
@@ -111,17 +114,34 @@ def _probed(problem: Problem, line: Timeline, size: int) -> tuple[float, Timelin
     folds = make_folds(bare.take(early), 3, 0) if len(early) else []
     if not folds or min(len(folds[0][1]), len(late)) < _FEWEST_ROWS:
         return None
-    train, *tests = (rng.permutation(own)[:size] for own in (*(early[f] for f in folds[0]), late))
+    train, random, late = (
+        rng.permutation(own)[:size] for own in (*(early[f] for f in folds[0]), late)
+    )
     training = Training(replace(problem.take(train), seed=0))
     model = fit_node(training, _PROBE, None)
-    losses, accuracies = [], []
-    for rows in tests:
-        proba = np.exp(model.apply(Rows(take(problem.X, rows), training.parts)))
-        losses.append(Mean.of(row_brier(proba, problem.y[rows]), take(problem.groups, rows)))
-        accuracies.append(float(row_correct(proba, problem.y[rows]).mean()))
-    drifts = losses[1].exceeds(losses[0])
+
+    def scores(rows: np.ndarray, X: Any) -> tuple[Mean, float]:
+        proba, y = np.exp(model.apply(Rows(X, training.parts))), problem.y[rows]
+        loss = Mean.of(row_brier(proba, y), take(problem.groups, rows))
+        return loss, float(row_correct(proba, y).mean())
+
+    (usual, before), (latest, after) = (scores(own, take(problem.X, own)) for own in (random, late))
+    # Dates beyond its training rows' mislead a forest a little, even where they mean nothing. So
+    # the latest rows must also be harder with earlier dates.
+    drifts = latest.exceeds(usual)
+    drifts = drifts and scores(late, _backdated(problem.X, late, random, dates))[0].exceeds(usual)
     # A date of a few values may leave most rows on its later side, and few to search on.
     if 1 - n_early / len(problem.y) > _MOST_HELD[drifts]:
         return None
-    gap = losses[1].value - losses[0].value if drifts else 0.0
-    return gap, line._replace(is_forward=drifts, probed=(accuracies[0], accuracies[1]))
+    gap = latest.value - usual.value if drifts else 0.0
+    return gap, line._replace(is_forward=drifts, probed=(before, after))
+
+
+def _backdated(X: Any, late: np.ndarray, early: np.ndarray, dates: dict[int, np.ndarray]) -> Any:
+    """The late rows, with early rows' values in the date columns that move with time."""
+    table = pd.DataFrame(values.as_table(X))
+    rows, donors = table.iloc[late].copy(), table.iloc[np.resize(early, len(late))]
+    for j, times in dates.items():
+        if np.mean(times[early] < np.median(times[late])) > 1 - LATEST:
+            rows.isetitem(j, donors.iloc[:, j].array)
+    return rows

@@ -10,6 +10,7 @@ from nd_automl.classifiers.base import Classifier
 from nd_automl.learners.calibration import softplus
 from nd_automl.learners.catalogue import as_learner
 from nd_automl.model import fit_nodes, node_workers
+from nd_automl.model.dataset import places_when_sorted
 from nd_automl.model.workers import releasing
 from nd_automl.tree.splits import group_of
 
@@ -53,18 +54,20 @@ class ECOCClassifier(Classifier):
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         if self.decoding not in ("loss", "hamming"):
             raise ValueError(f"decoding must be 'loss' or 'hamming', got {self.decoding!r}.")
-        problem = self._check_training(X, y, sample_weight, groups).problem
+        ranked = self._check_training(X, y, sample_weight, groups).ranked()
+        problem, places = ranked.problem, places_when_sorted(ranked.classes)
         k, rng = problem.n_classes, np.random.default_rng(problem.seed)
-        code = (
-            codes.by_name(self.code, k, rng) if isinstance(self.code, str) else np.array(self.code)
-        )
+        if isinstance(self.code, str):
+            code = codes.by_name(self.code, k, rng)[np.argsort(places)]
+        else:
+            code = np.array(self.code)
         if code.ndim != 2 or len(code) != k or not np.isin(code, (-1, 0, 1)).all():
             raise ValueError(f"code must be a matrix of +1, -1 and 0, with {k} rows.")
         if (code.max(axis=0) < 1).any() or (code.min(axis=0) > -1).any():
             raise ValueError("Every column of code needs both a +1 and a -1.")
         splits = [
             (group_of(np.flatnonzero(column > 0)), group_of(np.flatnonzero(column < 0)))
-            for column in code.T
+            for column in code[places].T
         ]
         learner = replace(as_learner(self.estimator), raw=True)
         workers = node_workers(problem, self.n_jobs)

@@ -69,7 +69,8 @@ class NestedDichotomyEnsemble(ProbabilisticClassifier):
             if len(trees) < len(given):
                 raise ValueError("A list for structure must hold only trees or Newick texts.")
             dataset = structures.with_leaves_of(trees[0], dataset)
-        hierarchy, workers = dataset.hierarchy, node_workers(dataset.problem, self.n_jobs)
+        ranked = dataset.ranked()
+        hierarchy, workers = ranked.hierarchy, node_workers(ranked.problem, self.n_jobs)
         leaves = hierarchy.labels
         shapes = [hierarchy.check_tree(tree.to_splits(leaves)) for tree in trees]
         shapes = shapes or structures.heuristic_trees(
@@ -81,7 +82,7 @@ class NestedDichotomyEnsemble(ProbabilisticClassifier):
         self.trees_ = [NestedDichotomy.from_splits(tree, leaves) for tree in shapes]
         self.hierarchy_ = hierarchy
         self.n_classifiers_ = len(splits)
-        self.class_leaves_ = structures.leaves_of(dataset.labels, leaves)
+        self.class_leaves_ = structures.leaves_of(self.classes_.tolist(), leaves)
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:

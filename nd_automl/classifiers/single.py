@@ -8,11 +8,13 @@ from nd_automl.classifiers import structure as structures
 from nd_automl.classifiers.readable import TreeClassifier
 from nd_automl.evaluation.centroids import Centroids
 from nd_automl.evaluation.support import Support
+from nd_automl.hierarchy import Hierarchy
 from nd_automl.learners import Blend, Training, clock
 from nd_automl.model import Recipe, fit_nodes, node_workers
 from nd_automl.model.clues import Clues
 from nd_automl.model.workers import releasing
 from nd_automl.tree import NestedDichotomy
+from nd_automl.tree.splits import carried
 
 _RULES = ("probabilistic", "deterministic")
 _SUPPORT_SECONDS = 1.0  # only hundreds of classes take so long
@@ -94,7 +96,7 @@ class NestedDichotomyClassifier(TreeClassifier):
     @releasing()
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Build the tree and fit its nodes. No inner split of the rows divides a group."""
-        training = self._fit(X, y, sample_weight, groups)
+        training, ranked = self._fit(X, y, sample_weight, groups)
         with clock.one_thread():
             try:
                 centroids = Centroids.of(training)
@@ -102,35 +104,38 @@ class NestedDichotomyClassifier(TreeClassifier):
                 if self._reads_columns():
                     raise
                 return self  # a user's estimator may take an X that our views cannot read
-            support = Support(centroids, self.hierarchy_.constraint, _SUPPORT_SECONDS)
-        self.support_ = support.of(self.recipe_.tree)
+            support = Support(centroids, ranked.constraint, _SUPPORT_SECONDS)
+        (tree,), places = self.nodes_.trees, structures.leaves_of(ranked.labels, self.leaves_)
+        self.support_ = carried(support.of(tree), tree, places)
         return self
 
-    def _fit(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> Training:
-        """All but the support, which a search has measured already."""
+    def _fit(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> tuple[Training, Hierarchy]:
+        """All but the support, which a search has measured already. The classes are ranked."""
         if self.inference not in _RULES:
             raise ValueError(f"inference must be one of {list(_RULES)}, got {self.inference!r}.")
         dataset = self._check_training(X, y, sample_weight, groups)
         if (given := structures.given_tree(self.structure)) is not None:
             dataset = structures.with_leaves_of(given, dataset)
-        hierarchy, workers = dataset.hierarchy, node_workers(dataset.problem, self.n_jobs)
-        leaves = hierarchy.labels
+        ranked, leaves = dataset.ranked(), dataset.hierarchy.labels
+        hierarchy, workers = ranked.hierarchy, node_workers(ranked.problem, self.n_jobs)
+        labels = hierarchy.labels
         if given is not None:
-            tree = hierarchy.check_tree(given.to_splits(leaves))
+            tree = hierarchy.check_tree(given.to_splits(labels))
         else:
             (tree,) = structures.heuristic_trees(self.structure, self.estimator, hierarchy, workers)
-        assignment = structures.assign(self.estimator, list(tree), leaves)
-        self.nodes_ = fit_nodes(workers, assignment, [tree])
-        self.recipe_ = Recipe(tree, tuple(assignment.values()), self.prior_power)
-        self.tree_ = NestedDichotomy.from_splits(tree, leaves)
-        self.leaves_, self.hierarchy_ = leaves, hierarchy
-        self.class_leaves_ = structures.leaves_of(dataset.labels, leaves)
+        assignment = structures.assign(self.estimator, list(tree), labels)
+        self.nodes_ = fit_nodes(workers, assignment, [tree], structures.leaves_of(leaves, labels))
+        recipe = Recipe(tree, tuple(assignment.values()), self.prior_power)
+        self.recipe_ = recipe.renumbered(structures.leaves_of(labels, leaves))
+        self.tree_ = NestedDichotomy.from_splits(tree, labels)
+        self.leaves_, self.hierarchy_ = leaves, dataset.hierarchy
+        self.class_leaves_ = structures.leaves_of(self.classes_.tolist(), leaves)
         self.leaf_rows_ = np.bincount(dataset.problem.y, minlength=len(leaves))
         self.leaf_weights_ = dataset.problem.totals
         self.node_scores_, self.support_, self.calibration_ = [], [], None
         is_table = dataset.problem.kinds is not None and self._reads_columns()
         self.clues_ = Clues.fit(dataset.problem) if is_table else None
-        return workers.state
+        return workers.state, hierarchy
 
     def _leaf_proba(self, X: Any) -> np.ndarray:
         X = self._check_rows(X)

@@ -33,10 +33,7 @@ def leaves_of(labels: list[Any], leaves: list[Any]) -> np.ndarray:
 
 
 def with_leaves_of(tree: NestedDichotomy, dataset: Dataset) -> Dataset:
-    """Count the tree's extra leaves as classes without rows, as in a fold that lacks a class.
-
-    The hierarchy then has the labels of all leaves.
-    """
+    """Count the tree's extra leaves as classes without rows, as in a fold that lacks a class."""
     known = {str(label) for label in dataset.labels}
     meant = zip(tree.labels, newick.as_meant(map(str, tree.labels), known), strict=True)
     labels = dataset.labels + [leaf for leaf, name in meant if name not in known]
@@ -47,7 +44,7 @@ def with_leaves_of(tree: NestedDichotomy, dataset: Dataset) -> Dataset:
     if labels != hierarchy.labels:
         hierarchy = Hierarchy.check(labels, **hierarchy.options)
     problem = replace(dataset.problem, y=y, n_classes=len(labels))
-    return replace(dataset, problem=problem, hierarchy=hierarchy)
+    return replace(dataset, problem=problem, classes=np.array(labels, object), hierarchy=hierarchy)
 
 
 def heuristic_trees(

@@ -16,7 +16,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         from nd_automl.cli.output import say
         from nd_automl.model.dataset import AuditWarning
-        from nd_automl.search.stopping import sigterm_as_ctrl_c
+        from nd_automl.signals import sigterm_as_ctrl_c
 
         def show_warning(message: Any, *_: Any, **__: Any) -> None:
             say(f"Warning: {message}")

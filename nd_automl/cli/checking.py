@@ -67,7 +67,7 @@ def read(args: Namespace, is_old: bool = False) -> Checked:
         audit = Audit(dataset.as_given())
     else:
         time_column = args.time_column and header.find_column(args.time_column, dataset.names)
-        audit = examine(replace(dataset, told_kinds=kept), time_column)
+        audit = examine(replace(dataset.ranked(), told_kinds=kept), time_column)
     group_names = [] if table.groups is None else [*map(str, table.groups)]
     if audit.identifiers:
         group_names += values.factorize(dataset.problem.X[audit.identifiers[0]])[1]

@@ -33,7 +33,7 @@ from nd_automl.persistence import RunFolder, load, read_recipe
 from nd_automl.report import findings, page
 from nd_automl.report.findings import Tested
 from nd_automl.search.auto import AutoNDClassifier
-from nd_automl.search.stopping import handling
+from nd_automl.signals import handling
 from nd_automl.space import load_space
 from nd_automl.studies import identity
 from nd_automl.studies.passwords import hide_password

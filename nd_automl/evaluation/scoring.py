@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cache, partial
 from typing import Any
 
@@ -11,7 +12,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.metrics import get_scorer, roc_auc_score
 
 from nd_automl.learners.training import Problem, count_rows, subsample
-from nd_automl.model.dataset import check_features
+from nd_automl.model.dataset import check_features, places_when_sorted
 
 _EPS = np.finfo(float).eps  # where scikit-learn clips
 _PROBED_ROWS = 300
@@ -97,7 +98,7 @@ _OWN: dict[str, Callable[[np.ndarray, Problem], float]] = {
         (proba > true_proba(proba, held.y)).sum(axis=0) < 2, held
     ),
 }
-
+_OF_DECISIONS = ("accuracy", "balanced_accuracy", "f1_macro")
 
 Predict = Callable[[Any], np.ndarray]
 
@@ -114,17 +115,19 @@ class _Replay(ClassifierMixin, BaseEstimator):
         fitted: Callable[[], Predict],
     ) -> None:
         self.X, self.proba, self.tilt, self.fitted = X, proba, tilt, fitted
-        self.classes = self.classes_ = classes
+        self.order = np.argsort(places_when_sorted(classes))  # scikit-learn's metrics assume it
+        self.classes = self.classes_ = classes[self.order]
 
     def predict_proba(self, X: Any) -> np.ndarray:
         if X is self.X:
-            return self.proba.T
+            return self.proba[self.order].T
         if isinstance(X, pd.DataFrame) and isinstance(self.X, pd.DataFrame):
             X = X if X.columns.equals(self.X.columns) else X[self.X.columns]
-        return self.fitted()(check_features(X)).T
+        return self.fitted()(check_features(X))[self.order].T
 
     def predict(self, X: Any) -> np.ndarray:
-        return self.classes_[(self.predict_proba(X).T * self.tilt).argmax(axis=0)]
+        tilt = self.tilt[self.order] if np.ndim(self.tilt) else self.tilt
+        return self.classes_[(self.predict_proba(X).T * tilt).argmax(axis=0)]
 
     def __sklearn_is_fitted__(self) -> bool:
         return True
@@ -136,6 +139,10 @@ class Scorer:
         self.name = getattr(self.scoring, "__name__", str(self.scoring))
         self.classes = classes
         self._other = None if self.is_own else get_scorer(self.scoring)
+        # Of equally likely classes, `predict` takes the first label.
+        places = places_when_sorted(classes)
+        has_ties = self.name in _OF_DECISIONS and (np.diff(places) < 0).any()
+        self._places = places if has_ties else None
 
     @property
     def is_own(self) -> bool:
@@ -169,7 +176,10 @@ class Scorer:
         A metric that `evens_classes` may have a `tilt` for the decisions.
         """
         if self._other is None:
-            return _OWN[self.scoring](proba if tilt is None else proba * tilt, held)
+            proba = proba if tilt is None else proba * tilt
+            if self._places is not None:
+                proba, held = proba[np.argsort(self._places)], replace(held, y=self._places[held.y])
+            return _OWN[self.scoring](proba, held)
         # As in scikit-learn, a scorer of the user's own gets the rows' weights, and no class's.
         given = held.weights if isinstance(self.scoring, str) else held.sample_weights
         weights = {} if given is None else {"sample_weight": given}

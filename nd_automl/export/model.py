@@ -26,7 +26,8 @@ def as_bytes(model: Any) -> bytes:
     g, inputs, labels = Graph(), inputs_of(model), check_labels(model.classes_)
     tensors = {j: Tensor(g, own.name, np.dtype(own.dtype)) for j, own in inputs.items()}
     example = Rows(_empty_row(inputs), model.nodes_.parts)
-    proba = merit = _leaf_proba(model, Table(g, tensors, example))
+    proba, places = _leaf_proba(model, Table(g, tensors, example)), model.nodes_.places
+    proba = merit = proba if places is None else proba.take(places)
     if hasattr(model, "recipe_"):
         merit = proba * tilt(model.leaf_weights_, model.recipe_.prior_power)[:, 0]
     chosen = g.ArgMax(merit.take(model.class_leaves_), axis=1, keepdims=0, dtype=np.int64)

@@ -18,7 +18,7 @@ class RPND(Heuristic):
 
     def build(self, task: Task) -> Tree:
         training, problem = task.training, task.training.problem
-        learner = replace(task.learner, flat=False, raw=True)
+        learner = replace(task.learner.at_nodes, raw=True)
 
         def divide(classes: list[int]) -> list[int]:
             left, right = task.rng.choice(classes, 2, replace=False).tolist()

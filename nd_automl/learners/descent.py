@@ -77,11 +77,13 @@ class Descent:
         ends = self._along_one_path(self.node_set.reader(rows), len(rows))[0]
         return self.vertices.first_class[ends.vertices]
 
-    def likeliest(self, rows: Rows) -> np.ndarray:
-        """Each row's likeliest class in a single tree. After one path, only a subtree that holds
-        as much as that path's leaf can have a better one."""
+    def likeliest(self, rows: Rows, numbers: np.ndarray) -> np.ndarray:
+        """The number of each row's likeliest class in a single tree, and of equals the lowest.
+
+        After one path, only a subtree that holds as much as that path's leaf can have a better one.
+        """
         if not self._picks(rows):
-            return next(self._everywhere(rows)).argmax(axis=0)
+            return next(self._everywhere(rows))[np.argsort(numbers)].argmax(axis=0)
         read, vertices = self.node_set.reader(rows), self.vertices
         first, aside = self._along_one_path(read, len(rows))
 
@@ -90,7 +92,7 @@ class Descent:
 
         ends = self._descend(read, aside.only(has_hope(aside)), has_hope)
         leaves = _joined([first, ends.only(has_hope(ends))])
-        classes = vertices.first_class[leaves.vertices]
+        classes = numbers[vertices.first_class[leaves.vertices]]
         order = np.lexsort((classes, -leaves.masses, leaves.rows))
         return classes[order[np.searchsorted(leaves.rows[order], np.arange(len(rows)))]]
 

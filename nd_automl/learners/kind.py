@@ -43,6 +43,14 @@ def like_a_sort(size: Size, _: Settings) -> float:
     return 2e-3 + size.n * math.log2(size.n + 2) * size.d * 2e-8
 
 
+def never(_: Settings) -> bool:
+    return False
+
+
+def always(_: Settings) -> bool:
+    return True
+
+
 @dataclass(frozen=True)
 class Kind:
     """One kind of learner. Only `fit` is required."""
@@ -57,6 +65,8 @@ class Kind:
     scaling: str = "standard"
     mixed_view: str | None = None  # in place of `view`, on a table with text or large codes
     narrow: bool = False  # needs dense rows with few columns
+    # Whether its random draws or its ties go by the columns' places, which no setting refers to.
+    draws_columns: Callable[[Settings], bool] = never
 
     cost: Callable[[Size, Settings], float] = like_a_sort  # seconds, at best
     most_rows: float = math.inf

@@ -6,7 +6,7 @@ at or above a threshold, which rows that did not fit the model choose: split con
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -46,6 +46,15 @@ class Calibration:
         levels = np.where(y == _UNSEEN, -np.inf, _levels(proba)[y, np.arange(len(y))])
         kept = np.random.default_rng(0).permutation(len(y))[: _KEPT_CELLS // len(proba)]
         return cls(levels, _stored(proba[:, kept]), y[kept], folds[kept], [*map(_runs, trees)])
+
+    def renumbered(self, places: np.ndarray) -> Self:
+        """With class i called `places[i]`."""
+        return replace(
+            self,
+            log_proba=self.log_proba[np.argsort(places)],
+            y=np.where(self.y == _UNSEEN, _UNSEEN, places[self.y]),
+            fold_runs=[np.array([sizes, places[own]]) for sizes, own in self.fold_runs],
+        )
 
     def known_rows(self) -> tuple[np.ndarray, np.ndarray]:
         known = self.y != _UNSEEN
@@ -106,7 +115,7 @@ def _stored(proba: np.ndarray) -> np.ndarray:
 
 
 def _runs(tree: Tree) -> np.ndarray:
-    """Each node's size and highest class, in reading order, in which its leaves are a run."""
+    """Each node's size and one of its classes, in reading order, in which its leaves are a run."""
     return np.array([(group.bit_count(), group.bit_length() - 1) for group, _ in walk(tree)]).T
 
 

@@ -106,6 +106,26 @@ class Dataset:
         problem = replace(problem, groups=groups, only_copies=not wanted)
         return replace(self, problem=problem, copies=copies)
 
+    def ranked(self) -> Self:
+        """With the classes numbered by size, and equals by their first rows.
+
+        Searches and fits work on this, so that no random draw or tie depends on a label's name.
+        """
+        problem, k = self.problem, self.problem.n_classes
+        firsts = np.full(k, len(problem.y))
+        np.minimum.at(firsts, problem.y, np.arange(len(problem.y)))
+        sizes = np.bincount(problem.y, problem.sample_weights, k)
+        return self._in_order(np.lexsort((firsts, -sizes)))
+
+    def by_label(self) -> Self:
+        """With the classes sorted, as users see them."""
+        return self._in_order(np.argsort(places_when_sorted(self.classes)))
+
+    def _in_order(self, order: np.ndarray) -> Self:
+        problem = replace(self.problem, y=np.argsort(order)[self.problem.y])
+        hierarchy = replace(self.hierarchy, labels=[self.hierarchy.labels[i] for i in order])
+        return replace(self, problem=problem, classes=self.classes[order], hierarchy=hierarchy)
+
     def take(self, rows: np.ndarray) -> Self:
         picked = {name: take(getattr(self, name), rows) for name in ("given_groups", "copies")}
         return replace(self, problem=self.problem.take(rows), **picked)
@@ -133,6 +153,10 @@ class Dataset:
             for name, kind in self.kinds.items()
             if kind != kinds.NUMBER or name in self.told_kinds
         }
+
+
+def places_when_sorted(classes: np.ndarray) -> np.ndarray:
+    return pd.factorize(classes, sort=True)[0]
 
 
 def joined(groupings: list[Any]) -> Any:

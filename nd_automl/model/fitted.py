@@ -37,6 +37,7 @@ class FittedNodes:
     trees: list[Tree]
     totals: np.ndarray  # each class's training weight
     unlikely: float  # as in `Descent`
+    places: np.ndarray | None = None  # of the caller's classes among those, if they differ
 
     @cached_property
     def descent(self) -> Descent:
@@ -60,11 +61,16 @@ class FittedNodes:
 
     def likeliest(self, X: Any) -> np.ndarray:
         if self.only_flat is None:
-            return self._in_batches(X, self.descent.likeliest)
+            return self._in_batches(X, partial(self.descent.likeliest, numbers=self._numbers))
         return self._in_batches(X, lambda rows: self._proba(rows).argmax(axis=0))
 
     def one_path(self, X: Any) -> np.ndarray:
-        return self._in_batches(X, self.descent.one_path)
+        return self._numbers[self._in_batches(X, self.descent.one_path)]
+
+    @cached_property
+    def _numbers(self) -> np.ndarray:
+        """What the caller calls each class."""
+        return np.arange(len(self.totals)) if self.places is None else np.argsort(self.places)
 
     @cached_property
     def _node_set(self) -> NodeSet:
@@ -72,9 +78,11 @@ class FittedNodes:
 
     def _proba(self, rows: Rows) -> np.ndarray:
         if self.only_flat is not None:
-            return np.maximum(np.exp(rows[self.only_flat]), LEAST_PROBA)
-        probas = self.descent.probas(rows)
-        return next(probas) if len(self.trees) == 1 else reduce(np.add, probas) / len(self.trees)
+            proba = np.maximum(np.exp(rows[self.only_flat]), LEAST_PROBA)
+        else:
+            probas, n = self.descent.probas(rows), len(self.trees)
+            proba = next(probas) if n == 1 else reduce(np.add, probas) / n
+        return proba if self.places is None else proba[self.places]
 
     def _in_batches(self, X: Any, ask: Callable[[Rows], np.ndarray]) -> np.ndarray:
         if count_rows(X) == 1:  # to limit the threads could take longer than the row does
@@ -115,7 +123,12 @@ def node_workers(problem: Problem, n_jobs: int | None) -> Workers:
     return Workers(partial(Training, problem), n_jobs)
 
 
-def fit_nodes(workers: Workers, assignment: Assignment, trees: Sequence[Tree] = ()) -> FittedNodes:
+def fit_nodes(
+    workers: Workers,
+    assignment: Assignment,
+    trees: Sequence[Tree] = (),
+    places: np.ndarray | None = None,
+) -> FittedNodes:
     tasks = fits_needed(assignment)
     parts: dict[str, Part] = {}
     fitted: dict[tuple[Learner, Split | None], Part] = {}
@@ -148,4 +161,4 @@ def fit_nodes(workers: Workers, assignment: Assignment, trees: Sequence[Tree] = 
 
     made, totals = [node(spec, s) for s, spec in assignment.items()], workers.state.problem.totals
     unlikely = unlikely_for(len(totals))
-    return FittedNodes(list(assignment), made, parts, list(trees), totals, unlikely)
+    return FittedNodes(list(assignment), made, parts, list(trees), totals, unlikely, places)

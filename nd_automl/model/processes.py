@@ -1,6 +1,9 @@
 """This machine's worker processes. One may die at any time, and none outlives its coordinator."""
 
 import contextlib
+import copy
+import functools
+import multiprocessing
 import os
 import shutil
 import signal
@@ -15,6 +18,8 @@ from typing import Any
 
 from joblib.externals import loky
 
+from nd_automl.signals import held
+
 _IDLE_SECONDS = 300  # after which a worker ends, as joblib's do
 _WATCH_SECONDS = 0.3
 _TRIES = 3  # a task that is under way at so many deaths is taken to be their cause
@@ -22,6 +27,7 @@ _PREFIX = f"nd-automl-{uuid.uuid4().hex[:8]}-"
 
 _lock = threading.RLock()
 _pools: dict[int, Any] = {}  # the one in use, by its size
+_kills = 0
 
 
 class WorkerDied(RuntimeError):
@@ -33,9 +39,11 @@ def new_folder() -> str:
     return tempfile.mkdtemp(prefix=f"{_PREFIX}{os.getpid()}-")
 
 
+@held()
 def submit(count: int, function: Callable[..., Any], *args: Any) -> Future[Any]:
     """A death fails every task of the pool, so each is tried again in a new one."""
     result: Future[Any] = Future()
+    kills = _kills
 
     def start(tries: int) -> None:
         pool = _pool(count)
@@ -49,7 +57,7 @@ def submit(count: int, function: Callable[..., Any], *args: Any) -> Future[Any]:
         error = sent.exception()
         if isinstance(error, BrokenExecutor):
             _forget(pool)
-            if tries > 1:
+            if tries > 1 and kills == _kills:
                 return start(tries - 1)
             error = WorkerDied(f"A worker died {_TRIES} times during this fit. Is memory short?")
         with contextlib.suppress(InvalidStateError):
@@ -60,10 +68,14 @@ def submit(count: int, function: Callable[..., Any], *args: Any) -> Future[Any]:
 
 
 def kill() -> None:
+    """Not by loky's `kill_workers`, which fails with a traceback where tasks are waiting."""
+    global _kills
     with _lock:
-        pools = [_pools.pop(count) for count in [*_pools]]
-    for pool in pools:
-        pool.shutdown(kill_workers=True)
+        _kills += 1
+        _pools.clear()
+        for child in multiprocessing.active_children():
+            if child.name == _PREFIX:
+                child.terminate()
 
 
 def _pool(count: int) -> Any:
@@ -71,8 +83,10 @@ def _pool(count: int) -> Any:
         if count not in _pools:
             _pools.clear()
             own = os.getpid(), Path(tempfile.gettempdir()), f"{_PREFIX}{os.getpid()}-*"
+            context = copy.copy(loky.backend.get_context())
+            context.Process = functools.partial(context.Process, name=_PREFIX)
             _pools[count] = loky.ProcessPoolExecutor(
-                count, timeout=_IDLE_SECONDS, initializer=_begin_work, initargs=own
+                count, context=context, timeout=_IDLE_SECONDS, initializer=_begin_work, initargs=own
             )
         return _pools[count]
 

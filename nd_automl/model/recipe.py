@@ -1,12 +1,13 @@
 """Everything that defines a model but its training rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from nd_automl.learners import specs
 from nd_automl.learners.specs import Blend, Learner, NodeSpec
 from nd_automl.tags import stored
 from nd_automl.tree import NestedDichotomy, Split, Tree
+from nd_automl.tree.splits import carried, make_split, make_tree, renumbered
 
 Assignment = dict[Split, NodeSpec]
 Fit = tuple[Learner, Split | None]
@@ -26,6 +27,17 @@ class Recipe:
     @property
     def assignment(self) -> Assignment:
         return dict(zip(self.tree, self.nodes, strict=True))
+
+    def renumbered(self, places: Any) -> Self:
+        """The same model, with class i called `places[i]`."""
+        splits = renumbered(self.tree, places)
+        nodes = [
+            replace(spec, bias=-spec.bias)
+            if isinstance(spec, Blend) and make_split(*split) != split
+            else spec
+            for split, spec in zip(splits, self.nodes, strict=True)
+        ]
+        return replace(self, tree=make_tree(splits), nodes=(*carried(nodes, self.tree, places),))
 
     def to_json(self, labels: list[Any]) -> dict[str, Any]:
         """Nodes name their sources by number, as many nodes share few of them."""

@@ -100,7 +100,7 @@ def compare(
     dataset = Dataset.check(
         X, y, groups=groups, random_state=random_state, column_kinds=column_kinds
     )
-    (audit := examine(dataset, time_column, cv)).warn()
+    (audit := examine(dataset.ranked(), time_column, cv)).warn()
     dataset, folds = audit.dataset, audit.folds(cv)
     problem = dataset.problem
     warn_of_rare_classes(dataset, len(folds))

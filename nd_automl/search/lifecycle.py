@@ -18,6 +18,7 @@ from nd_automl.budget.serving import FOREIGN, Serving
 from nd_automl.budget.sizing import Sizer
 from nd_automl.budget.time import Budget
 from nd_automl.classifiers import NestedDichotomyClassifier
+from nd_automl.classifiers.structure import leaves_of
 from nd_automl.evaluation import Evaluator
 from nd_automl.evaluation.folds import warn_of_rare_classes
 from nd_automl.evaluation.footprint import one_row_ms
@@ -37,14 +38,15 @@ from nd_automl.search.default_tree import DefaultTree
 from nd_automl.search.main_study import MainStudy
 from nd_automl.search.plan import MODES, Plan
 from nd_automl.search.progress import Progress
-from nd_automl.search.stopping import sigterm_as_ctrl_c
 from nd_automl.search.trees import Trees
+from nd_automl.signals import sigterm_as_ctrl_c
 from nd_automl.space import load_space
 from nd_automl.space.files import choices
 from nd_automl.stacking import modesty
 from nd_automl.studies.mirror import MirroredStudy
 from nd_automl.studies.sitting import Sitting, node_prefix
 from nd_automl.studies.storage import quiet_optuna
+from nd_automl.tree.splits import carried
 
 _SEARCH_SHARE = 0.04  # of the budget, for each `TreeSearch`
 _SUPPORT_SHARE = 0.016  # of a budget of up to two minutes
@@ -54,7 +56,7 @@ _SLACK_ROWS = 3  # the errors by which a trial may fall behind on one fold, beyo
 class Search:
     def __init__(self, options: Any, dataset: Dataset, budget: Budget) -> None:
         """`options` is an AutoNDClassifier."""
-        self.options, self.budget, self.labels = options, budget, dataset.labels
+        self.options, self.budget = options, budget
         self.interrupted = False
         self._calibrations: dict[Recipe, Calibration] = {}
         mode = options.node_learners
@@ -137,7 +139,7 @@ class Search:
             return "No trial gave a model: each was pruned, or forbidden by the space."
         return (
             f"A time budget of {budget.seconds:g} s is too short for any model of "
-            f"{self.n_rows:,} rows and {len(self.labels):,} classes: none was ready after "
+            f"{self.n_rows:,} rows and {len(self.dataset.classes):,} classes: none was ready after "
             f"{budget.elapsed:.1f} s. Try {math.ceil(4 * budget.elapsed)} s or more."
         )
 
@@ -182,7 +184,7 @@ class Search:
     def build(self, recipe: Recipe) -> NestedDichotomyClassifier:
         return NestedDichotomyClassifier.from_recipe(
             recipe,
-            self.labels,
+            self.dataset.labels,
             **self.dataset.hierarchy.options,
             class_weight=self.options.class_weight,
             column_kinds=self.dataset.named_kinds or None,
@@ -233,10 +235,12 @@ class Search:
             )
         model = self.build(refit.sized(recipe, len(kept), seconds))
         model._fit(*(rows if len(kept) == n_given else rows.take(kept)))
-        model.support_ = self.plan.main.trees.default.support.of(recipe.tree)
+        tree, places = recipe.tree, leaves_of(self.dataset.labels, model.leaves_)
+        model.support_ = carried(self.plan.main.trees.default.support.of(tree), tree, places)
         if is_best:
-            model.node_scores_ = best.user_attrs.get("node_scores", [])
-            model.calibration_ = calibration
+            model.node_scores_ = carried(best.user_attrs.get("node_scores", []), tree, places)
             if calibration is None:
                 model.calibrate(*rows.take(spared)[:2])
+            else:
+                model.calibration_ = calibration.renumbered(places)
         return model

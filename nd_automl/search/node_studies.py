@@ -145,6 +145,6 @@ class NodeStudies:
         if split not in self.studies:
             study = self.open_study(f"node: {split_name(split, self.main.labels)} #{tag_of(split)}")
             rows = self.main.oof.node(split)
-            study.stored.set_user_attr(BEFORE, round(self.losses[split] / float(rows.w.sum()), 6))
+            study.set_attr(BEFORE, round(self.losses[split] / float(rows.w.sum()), 6))
             self.studies[split] = NodeStudy(self.main, study, rows, self.base[split], self.judge)
         return self.studies[split]

@@ -11,6 +11,7 @@ import optuna
 from nd_automl.audit.examine import examine
 from nd_automl.budget.serving import PREDICT_MS, Serving
 from nd_automl.classifiers import NestedDichotomyClassifier
+from nd_automl.classifiers.structure import leaves_of
 from nd_automl.evaluation import Evaluator
 from nd_automl.evaluation.cache import CACHE_BYTES
 from nd_automl.evaluation.folds import warn_of_rare_classes
@@ -98,7 +99,7 @@ class NDObjective(Evaluation):
         )
         self.class_weight = class_weight
         self.space = space
-        audit = examine(dataset, time_column, cv)
+        audit = examine(dataset.ranked(), time_column, cv)
         audit.warn()
         self.dataset, self.folds, self.audit = audit.dataset, audit.folds(cv), audit.to_json()
         warn_of_rare_classes(self.dataset, len(self.folds))
@@ -160,7 +161,9 @@ class NDObjective(Evaluation):
         if "recipe" not in (attrs := attributes_of(trial)):
             why = trial.user_attrs.get("error", "it was pruned, or has not finished.")
             raise ValueError(f"Trial {trial.number} was not scored: {why}")
-        return self.classifier(Recipe.from_json(attrs["recipe"]))
+        stored = attrs["recipe"]
+        places = leaves_of(stored["classes"], self.dataset.labels)
+        return self.classifier(Recipe.from_json(stored).renumbered(places))
 
     def classifier(self, recipe: Recipe) -> NestedDichotomyClassifier:
         return NestedDichotomyClassifier.from_recipe(

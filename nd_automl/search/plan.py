@@ -48,7 +48,7 @@ class Plan:
             if self.main.results:
                 if not (self.main.brief.hierarchy.constraint.is_free or self.study.stored.stopped):
                     cost = steering.constraint_cost(self.main)
-                    self.study.stored.set_user_attr(steering.COST, cost)
+                    self.study.set_attr(steering.COST, cost)
                 self._assemble()
             if self.budget.n_trials is not None:  # an assembly that did not apply leaves one over
                 self.due, self.until = [], 1.0

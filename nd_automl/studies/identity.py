@@ -28,7 +28,8 @@ def describe(
     audit: Audit, scorers: list[Scorer | None], space: ConfigurationSpace, folds: list[Fold] | None
 ) -> dict[str, str]:
     """A scorer of None stands for the time to predict."""
-    dataset, problem = audit.dataset, audit.dataset.problem
+    dataset = audit.dataset.by_label()
+    problem = dataset.problem
     steering = dataset.hierarchy.essence() | {_TIME: audit.forward and repr(audit.forward.name)}
     return {
         "data": _digest(_arrays(problem.X, problem.kinds)),
@@ -38,7 +39,7 @@ def describe(
         "groups": _digest([dataset.as_given().problem.groups]),
         **{part: _digest([own]) if own else _NONE for part, own in steering.items()},
         "metric": ", ".join(own.name if own else PREDICT_MS for own in scorers),
-        _VALUES: _digest(own.fingerprint(problem) for own in scorers if own),
+        _VALUES: _digest(own.fingerprint(audit.dataset.problem) for own in scorers if own),
         "space": of_space(space),
         "folds": _digest(rows for fold in folds or [] for rows in fold),
     }

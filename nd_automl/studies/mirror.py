@@ -1,6 +1,7 @@
 """A study that samples in memory, and is written to its storage in a few steps for each trial.
 
-Writing each parameter as it is chosen would take a database longer than many trials take.
+Writing each parameter as it is chosen would take a database longer than many trials take. Ctrl-C
+is held during each change, or the two would disagree.
 """
 
 import copy
@@ -16,6 +17,7 @@ from optuna.samplers import BaseSampler
 from optuna.storages import BaseStorage, InMemoryStorage
 from optuna.trial import FrozenTrial, TrialState, create_trial
 
+from nd_automl.signals import held
 from nd_automl.studies.attributes import packed, unpacked
 from nd_automl.studies.samplers import copied
 from nd_automl.studies.storage import INTERRUPTED, counts, excess, quiet_optuna
@@ -44,6 +46,7 @@ def _open(storage: BaseStorage, name: str) -> _Stoppable:
 
 
 class MirroredStudy:
+    @held()
     def __init__(
         self, name: str, storage: BaseStorage | None, callbacks: Sequence[Callback] = ()
     ) -> None:
@@ -64,11 +67,17 @@ class MirroredStudy:
         # From a trial's user attributes. Those that it was stored with may be for other limits.
         self.constraints: Callable[[dict[str, Any]], dict[str, float]] = lambda _: {}
 
+    @held()
     def name_metric(self, name: str) -> None:
         if self.stored.metric_names != [name]:
             with warnings.catch_warnings(action="ignore", category=ExperimentalWarning):
                 self.stored.set_metric_names([name])
 
+    @held()
+    def set_attr(self, key: str, value: Any) -> None:
+        self.stored.set_user_attr(key, value)
+
+    @held()
     def load(self, sampler: BaseSampler, pruner: BasePruner, since: int = 0, salt: int = 0) -> None:
         """Take up the stored trials. Those before `since` were scored on other rows."""
         self._since, stored = since, self.trials()
@@ -101,26 +110,31 @@ class MirroredStudy:
         params = trial.params.items()
         return any(params <= done.params.items() for done in self.finished)
 
+    @held()
     def ask(self) -> optuna.Trial:
         trial = self._study.ask()
         self.running[trial.number] = trial
         return trial
 
+    @held()
     def show(self, trial: optuna.Trial) -> None:
         """Store a trial as running, unless the storage has taken too much of the time."""
         self._started.add(trial.number)
         if self.storing < _STORING_SECONDS + _STORING_SHARE * (time.monotonic() - self._opened):
             self._write(trial.number)
 
+    @held()
     def tell(self, trial: optuna.Trial, value: Any, state: TrialState | None = None) -> None:
         done = self._study.tell(trial, value, state)
         del self.running[trial.number]
         self._announce(done)
 
+    @held()
     def add(self, trial: FrozenTrial) -> None:
         """A finished trial that no sampler proposed."""
         self._announce(self._memory.get_trial(self._memory.create_new_trial(0, trial)))
 
+    @held()
     def withdraw(self, trial: optuna.Trial) -> None:
         """End a trial that will get no result. The storage hears of it only if it had begun."""
         self.running.pop(trial.number, None)
@@ -131,6 +145,7 @@ class MirroredStudy:
         if trial.number in self._shown:
             self._write(trial.number)
 
+    @held()
     def close(self) -> None:
         """Leave no trial running, not even one of an earlier sitting that was killed."""
         killed = [n for n, trial in self._shown.items() if trial.state == TrialState.RUNNING]

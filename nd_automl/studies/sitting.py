@@ -56,7 +56,7 @@ class Sitting:
         """Open the study, and check that it is this problem's. `options` is an AutoNDClassifier."""
         self.budget, self.cv = budget, options.cv
         space = load_space(options.space)
-        self.scorer = Scorer(options.scoring, dataset.classes)
+        Scorer(options.scoring, dataset.classes)  # so that a wrong one leaves no study
         self.storage = open_storage(options.storage)
         with quiet_optuna():
             _drop_false_start(self.storage, options.study_name)
@@ -75,9 +75,10 @@ class Sitting:
         self.audit = (
             Audit(dataset.as_given())
             if self._is_old
-            else examine(dataset, options.time_column, self.cv)
+            else examine(dataset.ranked(), options.time_column, self.cv)
         )
         self.dataset = self.audit.dataset
+        self.scorer = Scorer(options.scoring, self.dataset.classes)
         if self.storage is not None:
             folds = None if self.cv is None else self._sized_for(self._setup["seconds"]).folds
             own = identity.describe(self.audit, [self.scorer], self.space, folds)
@@ -104,7 +105,7 @@ class Sitting:
 
     def finish(self) -> None:
         if not self.study.stored.stopped:  # a callback's stop leaves budget over
-            self.study.stored.set_user_attr(_FINISHED, [self.budget.seconds, self.budget.n_trials])
+            self.study.set_attr(_FINISHED, [self.budget.seconds, self.budget.n_trials])
 
     def validation(self) -> Validation:
         """It stays as it was, unless a short search's few rows would hold back a far longer one."""
@@ -117,7 +118,7 @@ class Sitting:
                 found, since = more, len(stored.get_trials(deepcopy=False))
                 self._setup = self._setup | {"now": budget.scale, "since": since}
         if stored.user_attrs.get(_SETUP) != self._setup:
-            stored.set_user_attr(_SETUP, self._setup)
+            self.study.set_attr(_SETUP, self._setup)
         return found
 
     def _sized_for(self, seconds: float) -> Validation:

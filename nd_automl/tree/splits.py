@@ -4,8 +4,11 @@ Python's integers do not overflow, so this holds for any number of classes.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
+from typing import TypeVar
 
 import numpy as np
+
+T = TypeVar("T")
 
 Split = tuple[int, int]
 """The two sides of a node, the smaller one first. It identifies the node in any tree."""
@@ -67,6 +70,18 @@ def as_merges(tree: Sequence[Split], leaves: Iterable[int]) -> Merges:
         merges.append((node[left], node[right]))
         node[left | right] = len(node)
     return merges
+
+
+def renumbered(tree: Tree, places: Sequence[int] | np.ndarray) -> list[Split]:
+    """Each split with class i called `places[i]`. The splits and their sides keep their order."""
+    merges = as_merges(tree, (1 << index for index in range(len(places))))
+    return joined(merges, (1 << int(place) for place in places))[::-1]
+
+
+def carried(values: Sequence[T], tree: Tree, places: Sequence[int] | np.ndarray) -> list[T]:
+    """A value for each split, in the order that the splits have in the renumbered tree."""
+    pairs = zip(renumbered(tree, places), values, strict=False)
+    return [value for _, value in sorted(pairs, key=lambda pair: -sum(pair[0]))]
 
 
 def divisions(group: int) -> Iterator[Split]:

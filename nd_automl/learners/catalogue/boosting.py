@@ -18,6 +18,7 @@ KIND = Kind(
     boosting.fit_boosting,
     view="codes",
     scaling="none",
+    draws_columns=lambda settings: not boosting.names_columns(settings),
     thrift=("n_estimators", 40),
     turn=1,
     cost=cost,

@@ -7,4 +7,5 @@ KIND = Kind(
     forests.fit_cart,
     solver=(cart.Sorted.of, cart.Sorted.fit),
     scaling="none",
+    draws_columns=lambda settings: "monotonic_cst" not in settings,
 )

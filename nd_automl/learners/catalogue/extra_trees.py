@@ -3,7 +3,7 @@
 import math
 from functools import partial
 
-from nd_automl.learners.kind import Kind, Settings, Size
+from nd_automl.learners.kind import Kind, Settings, Size, always
 from nd_automl.learners.solvers import forests
 
 
@@ -20,6 +20,7 @@ KIND = Kind(
     partial(forests.fit_forest, extra=True),
     view="codes",
     scaling="none",
+    draws_columns=always,
     thrift=("n_estimators", 20),
     turn=1,
     cost=cost,

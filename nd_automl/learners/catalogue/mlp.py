@@ -1,6 +1,6 @@
 """A small neural network."""
 
-from nd_automl.learners.kind import Kind, Settings, Size
+from nd_automl.learners.kind import Kind, Settings, Size, always
 from nd_automl.learners.solvers import network
 
 
@@ -12,4 +12,4 @@ def cost(size: Size, settings: Settings) -> float:
     return epochs * (1e-3 + n * weights * 1e-10 + n / batch * (2e-4 + weights * 8e-9))
 
 
-KIND = Kind(network.fit_mlp, narrow=True, turn=3, cost=cost)
+KIND = Kind(network.fit_mlp, narrow=True, draws_columns=always, turn=3, cost=cost)

@@ -15,6 +15,11 @@ from nd_automl.tags import stored
 
 _STOPPING_FOLDS, _PATIENCE = 8, 10
 _NO_THRESHOLD = 0b0101  # in a split's type: on categories, or with zeros as gaps
+_BY_COLUMN = {
+    "categorical_feature", "cegb_penalty_feature_coupled", "cegb_penalty_feature_lazy",
+    "feature_contri", "forcedbins_filename", "forcedsplits_filename", "interaction_constraints",
+    "max_bin_by_feature", "monotone_constraints",
+}  # fmt: skip
 
 
 @stored("lightgbm")
@@ -69,6 +74,10 @@ def _by_main_names(settings: dict[str, Any]) -> dict[str, Any]:
             raise ValueError(f"boosting has LightGBM's {main} twice, once as {name!r}.")
         found[main] = value
     return found
+
+
+def names_columns(settings: dict[str, Any]) -> bool:
+    return any(_main_names().get(name) in _BY_COLUMN for name in settings)
 
 
 @cache

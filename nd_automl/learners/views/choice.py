@@ -44,8 +44,11 @@ def prepare_view(training: Training, learner: Learner) -> str:
 
     def fit() -> str:
         kind, name = kind_of(learner.name), view_name(Layout.of(training), learner)
-        scaling = dict(learner.settings).get("scaling", kind.scaling)
-        training.rows[key := view_key(training, name, scaling, kind.narrow)]
+        settings = dict(learner.settings)
+        key = view_key(training, name, settings.get("scaling", kind.scaling), kind.narrow)
+        if kind.draws_columns(settings):
+            key = Layout.of(training).ordered(key)
+        training.rows[key]
         return key
 
     return training.shared(learner, fit)

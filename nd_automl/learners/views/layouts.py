@@ -113,6 +113,12 @@ class Layout:
             f"narrow {key}", lambda: Chosen(key, screening.best_columns(problem, width))
         )
 
+    def ordered(self, key: str) -> str:
+        """A view with its columns in an order that the table's own has no say in."""
+        return self.part(
+            f"ordered {key}", lambda: Chosen(key, screening.column_order(self.seen(key)), True)
+        )
+
     def discrete(self) -> str:
         """The numbers, the dates' phases, and last the codes as integers."""
         numbers = self._plain()

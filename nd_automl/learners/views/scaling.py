@@ -78,10 +78,13 @@ class Ranks:
 class Chosen:
     source: str
     columns: np.ndarray
+    stays_sparse: bool = False
 
-    def apply(self, rows: Rows) -> np.ndarray:
-        X = rows[self.source][:, self.columns]
-        return X.toarray() if sparse.issparse(X) else np.ascontiguousarray(X)
+    def apply(self, rows: Rows) -> Any:
+        if not sparse.issparse(X := rows[self.source]):
+            return X.take(self.columns, axis=1)
+        X = X[:, self.columns]
+        return X.sorted_indices() if self.stays_sparse else X.toarray()
 
 
 def seen(training: Training, view: str) -> Problem:

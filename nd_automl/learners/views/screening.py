@@ -1,18 +1,20 @@
 """Which columns, exact values and combinations of values say something about the class."""
 
 import itertools
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import sparse, special
 
-from nd_automl.learners.training import Problem
+from nd_automl.learners.training import Problem, subsample
 
 _FALSE_COLUMNS = 0.3  # the noise columns that are expected to pass the test
 _FEWEST_COLUMNS = 2
 _LEAST_GAIN = 0.01  # of log-loss, for each row
 _SMOOTHINGS = (1.0, 5.0, 30.0)
 _BINS = 16
+_ORDERING_ROWS = 20_000
 _CROSSED, _CROSSES = 8, 8  # the columns to combine, and the combinations to keep
 
 
@@ -26,16 +28,44 @@ def variances(problem: Problem) -> np.ndarray:
 def _explained(problem: Problem) -> np.ndarray:
     """The share of each column's variance that lies between the classes."""
     share, means = problem.totals / problem.totals.sum(), problem.class_means(dense=False)
+    mean = means.T @ share
     if sparse.issparse(means):
-        between = (means.power(2).T @ share - (means.T @ share) ** 2).clip(0)
+        between = (means.power(2).T @ share - mean**2).clip(0)
     else:
-        between = share @ (means - share @ means) ** 2
-    return between / (variances(problem) + 1e-12)
+        between = share @ (means - mean) ** 2
+    # Rounded, so that the order of a sum does not part equal columns.
+    return (between / (variances(problem) + 1e-12 * mean**2 + 1e-300)).round(9)
+
+
+def _shapes(X: Any) -> np.ndarray:
+    """For each column, a hash of where it rises and falls. No scale changes it."""
+    steps = X[1:] - X[:-1]
+    signs = steps.sign() if sparse.issparse(steps) else np.sign(steps)
+    return signs.T @ np.random.default_rng(0).integers(2**24, size=signs.shape[0]).astype(float)
+
+
+def column_order(problem: Problem) -> np.ndarray:
+    """An order that depends on the columns' values, and not on their places."""
+    explained = _explained(problem.take(subsample(problem.y, _ORDERING_ROWS, 0)))
+    shapes, is_tied = np.zeros(len(explained)), pd.Index(explained).duplicated(keep=False)
+    shapes[is_tied] = _shapes(problem.X[:, is_tied])
+    return np.lexsort((shapes, -explained))
+
+
+def _highest(problem: Problem, explained: np.ndarray, count: int) -> np.ndarray:
+    """So many columns, in their own order. Of equals, their places do not decide."""
+    if not 0 < count < len(explained):
+        return np.arange(len(explained))[:count]
+    least = np.sort(explained)[-count]
+    above, tied = np.flatnonzero(explained > least), np.flatnonzero(explained == least)
+    if len(above) + len(tied) > count:
+        tied = tied[np.argsort(_shapes(problem.X[:, tied]), kind="stable")]
+    return np.sort(np.concatenate([above, tied])[:count])
 
 
 def best_columns(problem: Problem, count: int) -> np.ndarray:
     """The columns whose variance the classes explain best, which is the order of ANOVA's F."""
-    return np.sort(np.argsort(-_explained(problem), kind="stable")[:count])
+    return _highest(problem, _explained(problem), count)
 
 
 def significant_columns(problem: Problem, n_tested: int) -> np.ndarray:
@@ -43,8 +73,8 @@ def significant_columns(problem: Problem, n_tested: int) -> np.ndarray:
     n, k = len(problem.y), int(np.count_nonzero(problem.totals))
     explained = _explained(problem).clip(0, 1)
     p_values = special.betaincc((k - 1) / 2, max(n - k, 1) / 2, explained)
-    count = max(np.count_nonzero(p_values < _FALSE_COLUMNS / n_tested), _FEWEST_COLUMNS)
-    return np.sort(np.argsort(-explained, kind="stable")[:count])
+    count = max(int((p_values < _FALSE_COLUMNS / n_tested).sum()), _FEWEST_COLUMNS)
+    return _highest(problem, explained, count)
 
 
 def _cell_keys(X: np.ndarray) -> np.ndarray:
