@@ -21,6 +21,8 @@ settings.load_profile("seeded")
 optuna.logging.set_verbosity(optuna.logging.ERROR)
 STORED = Path(__file__).parent / "stored"
 os.environ["MPLBACKEND"] = "Agg"
+THOROUGH = bool(os.environ.get("ND_AUTOML_THOROUGH"))
+thorough = pytest.mark.skipif(not THOROUGH, reason="slow: set ND_AUTOML_THOROUGH=1")
 
 
 def blobs(n_classes=5, rows=300, features=6, seed=0, **options):

@@ -22,12 +22,12 @@ from nd_automl import (
     register_learner,
     save,
 )
-from tests.conftest import QUICK, blobs, cli, plants, spaced
+from tests.conftest import QUICK, THOROUGH, blobs, cli, plants, spaced, thorough
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals and limits")
 
 TRIALS = 30
-KILLS = 12 if os.environ.get("CI") else 3
+KILLS = 12 if THOROUGH else 3
 
 
 def words(folder, trials=TRIALS):
@@ -125,7 +125,7 @@ def are_alive(pids):
 
 
 @pytest.mark.skipif(not shutil.which("ps"), reason="needs ps")
-@pytest.mark.parametrize("sent", ["SIGTERM", "SIGKILL"])
+@pytest.mark.parametrize("sent", ["SIGTERM", pytest.param("SIGKILL", marks=thorough)])
 def test_a_terminated_search_leaves_no_worker_and_no_data(sent, folder):
     (temporary := folder / "tmp").mkdir()
     with start(
@@ -202,6 +202,7 @@ def test_a_fit_whose_worker_is_killed_is_made_again(tmp_path):
     assert (tmp_path / "died").exists()
 
 
+@thorough
 def test_a_learner_that_always_kills_its_worker_fails_and_the_search_goes_on():
     register_learner("dying", partial(Dying, None, os.getpid()))
     space = spaced("lda", "dying", structure=["ward"])

@@ -1,7 +1,5 @@
 """A prediction depends on what a table says, and not on how it is written down."""
 
-import os
-
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -24,9 +22,9 @@ from nd_automl import (
 from nd_automl.heuristics.names import HEURISTICS
 from nd_automl.learners.catalogue import CATALOGUE
 from nd_automl.learners.views import columns
-from tests.conftest import blobs
+from tests.conftest import THOROUGH, blobs
 
-few = settings(max_examples=4 if os.environ.get("CI") else 1)
+few = settings(max_examples=4 if THOROUGH else 1)
 X, Y = blobs(4, 260, 5)
 LEARNERS = {name: Learner.of(name) for name in CATALOGUE} | {
     name: Learner.of(name, n_estimators=10) for name in ("boosting", "extra_trees", "random_forest")
