@@ -25,6 +25,11 @@ THOROUGH = bool(os.environ.get("ND_AUTOML_THOROUGH"))
 thorough = pytest.mark.skipif(not THOROUGH, reason="slow: set ND_AUTOML_THOROUGH=1")
 
 
+def pytest_make_parametrize_id(val, argname):
+    """An archive's bytes hold the time, and parallel workers must name the tests alike."""
+    return argname if isinstance(val, bytes) else None
+
+
 def blobs(n_classes=5, rows=300, features=6, seed=0, **options):
     options = {"class_sep": 1.2, "flip_y": 0} | options
     return make_classification(
