@@ -46,10 +46,11 @@ def real() -> dict[str, str]:
         "blend+embedding": "Ours, on the text and the embedding",
         "logistic+embedding": "Logistic regression on the embedding",
     }
+    headline = main.iloc[[0, 1, 3, 4], [0, 3, 4, 5]].rename_axis("Classes")
     return {
         "tables": f"{markdown(main.rename_axis('Table (classes)'))}\n\n{summary}",
         "hosts on tables": markdown(shown[HOSTS].dropna(subset=HOSTS[1]).fillna("no model")),
-        "headline": markdown(main.iloc[:, [0, 3, 4, 5]].iloc[[0, 1, 3, 4]].rename_axis("Classes")),
+        "headline": markdown(headline).replace("**", ""),  # the lowest may be in a hidden column
         "table costs": markdown(costs.rename_axis(None), 1),
         "embeddings": markdown(
             shown[[*embedded]].dropna().rename(columns=embedded).rename_axis(None)
