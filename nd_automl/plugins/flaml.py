@@ -2,13 +2,17 @@
 
 import copyreg
 import inspect
+import math
+import time
 from functools import cache, partial
 from typing import Any
 
 import pandas as pd
+from sklearn.dummy import DummyClassifier
 
 from nd_automl.columns import kinds
 from nd_automl.extras import require
+from nd_automl.learners import clock
 from nd_automl.plugins import flat_space
 from nd_automl.plugins.numbering import numbered
 from nd_automl.space import configuration_space
@@ -49,6 +53,22 @@ class NDEstimator(SKLearnEstimator):
             ),
             choice,
         )
+
+    def fit(self, X_train: Any, y_train: Any, budget: float | None = None, **kwargs: Any) -> float:
+        """A trial that outlasts FLAML's `budget` is stopped, and scores as the class shares.
+
+        FLAML may keep any fit as its model. So the first is never stopped, nor is a refit.
+        """
+        start, finished = time.monotonic(), getattr(self._task, "finished", [])
+        chosen = {k: v for k, v in self.params.items() if k.startswith(flat_space.PREFIX)}
+        may_stop = finished and chosen not in finished
+        try:
+            with clock.limit(budget if may_stop and budget is not None else math.inf):
+                super().fit(X_train, y_train, budget, **kwargs)
+            finished.append(chosen)
+        except clock.OutOfTime:
+            self._model = DummyClassifier().fit(X_train, y_train)
+        return time.monotonic() - start
 
     def _preprocess(self, X: Any) -> Any:
         """FLAML would turn categories into numbers with an order. A text comes only once."""
@@ -91,6 +111,7 @@ class _Task(GenericTask):
         self.space, self._given = space, (taxonomy, order)
         self.steering: dict[str, Any] = {}
         self.texts: list[Any] = []
+        self.finished: list[dict[str, Any]] = []  # the configurations of our fits so far
         self._has_others = True
 
     def default_estimator_list(self, estimator_list: Any, *args: Any) -> list[str]:

@@ -107,6 +107,21 @@ def registered(*args, **options):
     return automl
 
 
+@pytest.mark.parametrize("method", ["holdout", "cv"])
+def test_flaml_stops_late_trials_but_never_the_model_that_it_keeps(method, tmp_path):
+    X, automl, log = plants(), registered(spaced("logistic")), tmp_path / "log"
+    y = X.pop("kind")
+    automl.fit(
+        X, y, task="classification", estimator_list=["nd"], eval_method=method,
+        train_time_limit=1e-9, log_file_name=str(log), log_type="all",
+    )  # fmt: skip
+    first, *later = pd.read_json(log, lines=True)["validation_loss"].dropna()
+    shares = y.value_counts(normalize=True)
+    assert later == pytest.approx([-(shares * np.log(shares)).sum()] * 3, rel=0.05)
+    assert automl.best_loss == pytest.approx(first)
+    assert np.mean(automl.predict(X) == y) > 0.85
+
+
 def test_flaml_with_our_options_is_cloned_and_pickled_and_still_regresses():
     y = (X := plants()).pop("kind")
     automl = clone(registered(spaced("lda"), order=["fern", "moss", "reed", "sedge"]))
