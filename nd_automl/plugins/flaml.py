@@ -13,6 +13,9 @@ from sklearn.dummy import DummyClassifier
 from nd_automl.columns import kinds
 from nd_automl.extras import require
 from nd_automl.learners import clock
+from nd_automl.learners.catalogue import kind_of
+from nd_automl.learners.fitting import row_cap
+from nd_automl.learners.kind import Size
 from nd_automl.plugins import flat_space
 from nd_automl.plugins.numbering import numbered
 from nd_automl.space import configuration_space
@@ -64,6 +67,7 @@ class NDEstimator(SKLearnEstimator):
         may_stop = finished and chosen not in finished
         try:
             with clock.limit(budget if may_stop and budget is not None else math.inf):
+                clock.check(_unstoppable_seconds(self.estimator_class(**chosen), len(y_train)))
                 super().fit(X_train, y_train, budget, **kwargs)
             finished.append(chosen)
         except clock.OutOfTime:
@@ -74,6 +78,14 @@ class NDEstimator(SKLearnEstimator):
         """FLAML would turn categories into numbers with an order. A text comes only once."""
         texts = [name.removeprefix(_TEXT) for name in _texts_in(X)]
         return X.loc[:, [str(name) not in texts for name in X.columns]] if texts else X
+
+
+def _unstoppable_seconds(model: Any, rows: int) -> float:
+    """A low forecast for a learner that no deadline ends, so that a late one is not begun."""
+    learner = model.estimator
+    kind, root = kind_of(learner.name), Size(min(rows, row_cap(learner)), 0, 2, 1, 1)
+    # The nodes below take as long again as the root, and the formulas are twice too hopeful.
+    return 4 * kind.cost(root, dict(learner.settings)) if kind.unstoppable else 0.0
 
 
 def _classifier(space: Any, steering: dict[str, Any], /, **params: Any) -> Any:

@@ -122,6 +122,21 @@ def test_flaml_stops_late_trials_but_never_the_model_that_it_keeps(method, tmp_p
     assert np.mean(automl.predict(X) == y) > 0.85
 
 
+def test_flaml_does_not_begin_an_svm_that_would_be_late():
+    need("flaml")
+    from nd_automl.plugins.flaml import NDEstimator, _Task
+
+    task = _Task("multiclass", spaced("lda", "svm"), None, None)
+    y = np.arange(60_000) % 3
+    X = y[:, None] + np.random.default_rng(0).normal(size=(len(y), 2))
+    NDEstimator(task, **{"nd:learner": "lda"}).fit(X, y, budget=20)
+    svm = NDEstimator(task, **{"nd:learner": "svm"})
+    assert svm.fit(X, y, budget=20) < 20  # given up before the deadline
+    np.testing.assert_allclose(svm.predict_proba(X[:5]), 1 / 3)
+    svm.fit(X[:300], y[:300], budget=20)
+    assert np.mean(svm.predict(X[:3000]) == y[:3000]) > 0.6
+
+
 def test_flaml_with_our_options_is_cloned_and_pickled_and_still_regresses():
     y = (X := plants()).pop("kind")
     automl = clone(registered(spaced("lda"), order=["fern", "moss", "reed", "sedge"]))
