@@ -187,7 +187,8 @@ def test_the_command_line_tests_on_new_patients(visits, numbered, tmp_path):
     found, said = fit(table, tmp_path)
     low, high = found["test"]["accuracy_interval"]
     # One 95% interval in twenty misses, and the new rows' accuracy has an error of its own.
-    assert low - 0.05 < accuracy_on(patients(1000, 1, seed=1), tmp_path) < high + 0.05 < 0.75
+    assert low - 0.05 < accuracy_on(patients(1000, 1, seed=1), tmp_path) < high + 0.05
+    assert high < 0.75  # far below the score on patients that the model has seen
     assert "--keep 'patient_id'" in said and "'patient_id': it holds the groups" in said
     assert found["features"] == 6
 
