@@ -1,8 +1,11 @@
 """Users' own estimators and other values that have no tag. They go through skops, which is slow to
 import and which most models do not need."""
 
+import inspect
 from collections.abc import Iterable
 from typing import Any
+
+from sklearn.base import BaseEstimator
 
 from nd_automl import tags
 
@@ -51,8 +54,25 @@ def loads(content: bytes, trusted: Iterable[str]) -> Any:
 
     allowed = [*_USUAL, *map(name_of, tags.TAGS), *trusted]
     try:
-        return skops.io.loads(content, trusted=allowed)
+        value = skops.io.loads(content, trusted=allowed)
     except skops.io.exceptions.UntrustedTypesFoundException:
         raise Untrusted(
             sorted({*skops.io.get_untrusted_types(data=content)} - {*allowed})
         ) from None
+    _add_new_parameters(value, set())
+    return value
+
+
+def _add_new_parameters(value: Any, seen: set[int]) -> None:
+    """An estimator from an earlier scikit-learn lacks the parameters added since: use defaults."""
+    if id(value) in seen:
+        return
+    seen.add(id(value))
+    if isinstance(value, BaseEstimator):
+        for name, parameter in inspect.signature(type(value)).parameters.items():
+            if parameter.default is not parameter.empty and not hasattr(value, name):
+                setattr(value, name, parameter.default)
+        value = vars(value)
+    if isinstance(value, dict | list | tuple):
+        for item in value.values() if isinstance(value, dict) else value:
+            _add_new_parameters(item, seen)
