@@ -3,6 +3,8 @@
 import json
 import re
 import socket
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import optuna
@@ -19,6 +21,7 @@ from nd_automl import (
     attributes_of,
 )
 from nd_automl.dashboard import nodes, server
+from nd_automl.dashboard.completed import copy_for_contour
 from nd_automl.report import history, tree_map
 from nd_automl.studies.attributes import packed, unpacked
 from nd_automl.studies.storage import open_storage
@@ -123,6 +126,63 @@ def test_each_trial_is_compared_with_the_final_best(searched):
             saved = float(re.search(r"(\S+)  all classes", note)[1])
             assert saved == pytest.approx(best.value - trial.value, abs=2e-4)
     assert {trial.state.name for trial in study.trials} == {"COMPLETE", "PRUNED"}
+
+
+def linked_copy(study):
+    found = re.search(r"completed trials\]\(/dashboard/studies/(\d+)/analytics", get_note(study))
+    name = found and study._storage.get_study_name_from_id(int(found[1]))
+    return name and optuna.load_study(study_name=name, storage=study._storage)
+
+
+def test_a_study_that_would_get_a_wrong_contour_has_a_copy_of_its_completed_trials(searched):
+    _, main = searched
+    DashboardCallback().after_search(main, main.best_trial.number)  # again, and adds nothing
+    for study in [main, *(own for _, own, _ in nodes.studies_of(main))]:
+        done = [own for own in study.trials if own.state.name == "COMPLETE"]
+        copy = linked_copy(study)
+        assert bool(copy) == (done != study.trials[: len(done)])
+        if copy:
+            assert [(t.params, t.value) for t in copy.trials] == [(t.params, t.value) for t in done]
+    assert linked_copy(main).metric_names == ["neg_log_loss"]
+
+
+def test_a_short_study_of_ones_own_ends_with_its_best_named_and_its_copy_whole():
+    class Odd(optuna.pruners.BasePruner):
+        def prune(self, study, trial):
+            return trial.number % 2 == 1
+
+    sampler = optuna.samplers.RandomSampler(0)
+    study = optuna.create_study(direction="maximize", sampler=sampler, pruner=Odd())
+    objective = NDObjective(*blobs(), space=spaced("lda", structure=["ward"]))
+    study.optimize(objective, n_trials=9, callbacks=[DashboardCallback()])
+    assert 0 < study.best_trial.number < 8
+    assert f"The best model is [trial {study.best_trial.number}]" in get_note(study)
+    assert [own.value for own in linked_copy(study).trials] == [t.value for t in study.trials[::2]]
+
+
+def test_threads_copy_each_trial_once(tmp_path):
+    study = optuna.create_study(storage=f"sqlite:///{tmp_path / 'db'}")
+    study.add_trial(create_trial(state=optuna.trial.TrialState.PRUNED))
+    study.add_trials(create_trial(value=own) for own in range(10))
+    with ThreadPoolExecutor(4) as pool:
+        notes = set(pool.map(copy_for_contour, [study] * 4, [study.trials[1:]] * 4))
+    save_note(study, notes.pop())
+    assert [own.value for own in linked_copy(study).trials] == [*range(10)]
+
+
+def test_a_study_that_is_begun_again_gets_a_copy_of_its_own(tmp_path):
+    storage, (X, y) = f"sqlite:///{tmp_path / 'db'}", blobs()
+    for seed in 0, 1:
+        sampler = optuna.samplers.RandomSampler(seed)
+        study = optuna.create_study(
+            storage=storage, study_name="own", direction="maximize", sampler=sampler
+        )
+        study.add_trial(create_trial(state=optuna.trial.TrialState.FAIL))
+        time.sleep(seed)  # the names tell seconds apart
+        objective = NDObjective(X, y, space=spaced("lda"))
+        study.optimize(objective, n_trials=1, callbacks=[DashboardCallback()])
+        assert [own.params for own in linked_copy(study).trials] == [study.best_params]
+        optuna.delete_study(study_name="own", storage=storage)
 
 
 def test_what_a_user_wrote_in_a_note_stays(searched):

@@ -11,10 +11,11 @@ from optuna.artifacts import FileSystemArtifactStore, upload_artifact
 from optuna.trial import FrozenTrial
 
 from nd_automl.dashboard import figures, nodes, notes, trials
+from nd_automl.dashboard.completed import copy_for_contour
 from nd_automl.report import history, sentences, tree_map
 from nd_automl.studies import identity
 from nd_automl.studies.attributes import unpacked
-from nd_automl.studies.sitting import comparable, first_comparable
+from nd_automl.studies.sitting import comparable, first_comparable, has_sittings
 from nd_automl.studies.storage import excess
 
 _PICTURE = re.compile(r"!\[tree\]\(\S+\)")
@@ -43,7 +44,11 @@ class DashboardCallback:
         notes.write(
             study, trial, [picture, *trials.paragraphs(study, trial, None if is_best else best)]
         )
-        if best is not None and (start := time.time()) >= self._next_summary:
+        is_due = (start := time.time()) >= self._next_summary
+        if not (is_due or has_sittings(study)):
+            # No `after_search` follows in a user's own study, so any trial may be the last.
+            is_due = is_best or copy_for_contour(study, comparable(study)) not in notes.read(study)
+        if best is not None and is_due:
             self._sum_up(study, best)
             self._next_summary = start + (time.time() - start) / _SUMMING_SHARE
 
@@ -98,6 +103,7 @@ class DashboardCallback:
             "A node gets a study only where binary learners are worth tuning, and time is left."
             * any(node.tag not in studies for node in hardest),
             "### What mattered", f"{sentences.mattered(mattered)} {sentences.agreement(found)}",
+            copy_for_contour(study, comparable(study)),
             "### Its tree", picture[0] if picture else notes.fenced(trials.tree_lines(attrs)),
         ])  # fmt: skip
 

@@ -6,6 +6,7 @@ import optuna
 from optuna.trial import FrozenTrial, TrialState
 
 from nd_automl.dashboard import notes
+from nd_automl.dashboard.completed import copy_for_contour
 from nd_automl.learners.specs import Blend, NodeSpec
 from nd_automl.model import Recipe
 from nd_automl.search.budgeted import SETTINGS
@@ -70,7 +71,7 @@ def describe(study: optuna.Study, node: Node | None, main: optuna.Study, best: F
             said += ["The node is now:", notes.fenced(_terms(node.spec))]
     else:
         said.append("No trial of it finished.")
-    notes.write(study, None, said)
+    notes.write(study, None, [*said, copy_for_contour(study, done)])
 
 
 def _found(study: optuna.Study, winner: FrozenTrial, count: int) -> str:

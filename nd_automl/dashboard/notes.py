@@ -26,8 +26,10 @@ def _backticks(text: str, least: int) -> str:
     return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])
 
 
-def link(text: str, study: optuna.Study, trial: FrozenTrial | None = None) -> str:
-    page = "note" if trial is None else f"trials?numbers={trial.number}"
+def link(
+    text: str, study: optuna.Study, trial: FrozenTrial | None = None, page: str = "note"
+) -> str:
+    page = page if trial is None else f"trials?numbers={trial.number}"
     return f"[{text}](/dashboard/studies/{study._study_id}/{page})"
 
 

@@ -14,6 +14,7 @@ from optuna.artifacts import FileSystemArtifactStore
 from optuna.storages import BaseStorage
 
 from nd_automl.dashboard import notes
+from nd_automl.dashboard.completed import COPY_OF
 from nd_automl.dashboard.nodes import SHARE
 from nd_automl.persistence import RunFolder
 from nd_automl.report.history import what_mattered
@@ -22,8 +23,7 @@ from nd_automl.studies.sitting import FIRST_NAME, comparable
 
 # Edits of the dashboard's script, whose version is bounded. The browser tests hold each.
 _EDITS = {
-    # The contour pairs the nth completed trial's score with the nth trial's parameters. Only
-    # dropping or renumbering the pruned trials would avoid that from our side.
+    # The contour takes its parameters from the completed trials, as it does its scores.
     r'(?P<before>(?P<all>\w+)=\w+\?\w+\.trials:\[\],(?P<done>\w+)=(?P=all)\.filter\(.{0,90}?"Complete"'
     r".{0,200}?const \w+=(?P<axis>\w+)\()(?P=all)(?P<between>,\w+\),\w+=(?P=axis)\()(?P=all),":
         r"\g<before>\g<done>\g<between>\g<done>,",
@@ -50,7 +50,9 @@ def app_for(folder: RunFolder, storage: BaseStorage) -> Any:
         app.route(rule, method, lambda **path: callback(routes[method, rule], **path))
 
     def listed(stock: Any) -> dict[str, Any]:
-        return {"study_summaries": _ranked(stock()["study_summaries"], folder.settings()["study"])}
+        """The copies are left out, as the contour is mended here."""
+        studies = [own for own in stock()["study_summaries"] if COPY_OF not in _attrs(own)]
+        return {"study_summaries": _ranked(studies, folder.settings()["study"])}
 
     def renamed(stock: Any, study_id: int) -> Any:
         name, attrs = (
@@ -93,11 +95,15 @@ def script() -> str:
     return f"{text}\n;document.head.append({style});"
 
 
+def _attrs(study: dict[str, Any]) -> dict[str, str]:
+    return {own["key"]: own["value"] for own in study["user_attrs"]}
+
+
 def _ranked(studies: list[dict[str, Any]], main: str) -> list[dict[str, Any]]:
     """The page shows the last first: the main study, and then its nodes by the loss left."""
     ranks = {}
     for study in studies:
-        share = {own["key"]: own["value"] for own in study["user_attrs"]}.get(SHARE)
+        share = _attrs(study).get(SHARE)
         ranks[study["study_id"]] = 2.0 if study["study_name"] == main else -0.5
         if share == "null":
             ranks[study["study_id"]] = -1

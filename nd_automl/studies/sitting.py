@@ -27,14 +27,24 @@ FIRST_NAME = "nd_automl first name"
 _FAR_LONGER = 2.5  # times the budget that chose the folds: so long a search chooses them anew
 
 
+def has_sittings(study: optuna.Study) -> bool:
+    """Whether `AutoNDClassifier` runs it, and not the user's own loop."""
+    return _SETUP in study.user_attrs
+
+
 def first_comparable(study: optuna.Study) -> int:
     """The first trial that was scored on the study's present rows."""
     return study.user_attrs.get(_SETUP, {}).get("since", 0)
 
 
+def first_name(study: optuna.Study) -> str:
+    """Studies that are named after it keep their names when it is renamed."""
+    return study.user_attrs.get(FIRST_NAME, study.study_name)
+
+
 def node_prefix(study: optuna.Study) -> str:
-    """Of the names of its nodes' studies, which keep theirs when it is renamed."""
-    return f"{study.user_attrs.get(FIRST_NAME, study.study_name)} / "
+    """Of the names of its nodes' studies."""
+    return f"{first_name(study)} / "
 
 
 def comparable(study: optuna.Study) -> list[FrozenTrial]:
@@ -145,5 +155,5 @@ def _drop_false_start(storage: Any, name: str) -> None:
     if storage is not None and name in optuna.get_all_study_names(storage):
         study = optuna.load_study(study_name=name, storage=storage)
         kept = study.get_trials(deepcopy=False, states=[TrialState.COMPLETE, TrialState.WAITING])
-        if _SETUP in study.user_attrs and not kept:
+        if has_sittings(study) and not kept:
             optuna.delete_study(study_name=name, storage=storage)

@@ -191,6 +191,7 @@ def test_the_dashboard_ranks_the_studies_and_fits_the_screen(page, dashboard, tm
     main, *others = cards.all_inner_texts()
     shares = [int(re.search(r"(\d+)% of the loss", card)[1]) for card in others if "%" in card]
     assert main == "0. nd-automl" and shares[1:] and shares == sorted(shares, reverse=True)
+    assert not any("Completed since" in card for card in others)
 
     page.goto(f"{dashboard}/dashboard/studies/0")
     for title in "Map of the trees tried", "What mattered", "The hardest nodes", "the learner":
@@ -211,10 +212,8 @@ def test_the_dashboard_ranks_the_studies_and_fits_the_screen(page, dashboard, tm
     page.get_by_text("How that entered the model").wait_for()
 
 
-def test_the_contour_has_each_trials_own_score(page, dashboard):
-    trials = json.load(urlopen(f"{dashboard}/api/studies/0"))["trials"]
-    assert trials[1]["state"] == "Pruned"
-    page.goto(f"{dashboard}/dashboard/studies/0/analytics")
+def contour(page):
+    """The scores that the open page draws, by learner and scope."""
     axes = page.locator(".MuiCard-root", has_text="Contour").get_by_role("combobox")
     for axis, name in zip([-2, -1], ["learner", "scope"], strict=True):
         axes.nth(axis).click()
@@ -222,14 +221,36 @@ def test_the_contour_has_each_trials_own_score(page, dashboard):
     plot = "document.querySelector('#graph-contour')"
     page.wait_for_function(f"() => {plot}.data?.[0]?.y.includes('binary')")
     drawn = page.evaluate(f"{plot}.data[0]")
-    expected = {}
-    for trial in (own for own in trials if own["state"] == "Complete"):
-        params = {own["name"]: own["param_external_value"] for own in trial["params"]}
-        if "learner" in params:
-            expected[params["learner"], params["scope"]] = trial["values"][0]
     scores = pd.DataFrame(drawn["z"], drawn["y"], drawn["x"], dtype=float)
-    cells = scores.unstack().dropna().to_dict()
-    assert cells == expected
+    return scores.unstack().dropna().to_dict()
+
+
+def last_scores(run):
+    study = optuna.load_study(study_name="nd-automl", storage=open_storage(run / "study.journal"))
+    assert study.trials[1].state.name == "PRUNED"
+    done = [own for own in study.trials if own.state.name == "COMPLETE" and "learner" in own.params]
+    return {(own.params["learner"], own.params["scope"]): own.value for own in done}
+
+
+def test_the_contour_has_each_trials_own_score(page, dashboard, searched):
+    page.goto(f"{dashboard}/dashboard/studies/0/analytics")
+    assert contour(page) == last_scores(searched)
+
+
+def test_in_the_stock_dashboard_the_note_leads_to_a_right_contour(page, searched, port, tmp_path):
+    run = shutil.copytree(searched, tmp_path / "run")
+    stock = [sys.executable, "-c", "from optuna_dashboard._cli import main; main()"]
+    with serving(
+        [*stock, run / "study.journal", "--artifact-dir", run / "artifacts"], port
+    ) as address:
+        page.goto(f"{address}/dashboard/studies/0/analytics")
+        assert contour(page) != last_scores(run), "The fault is gone, so the copies can go too."
+        page.goto(f"{address}/dashboard/studies/0/note")
+        page.get_by_text("that of its completed trials").wait_for()
+        page.screenshot(path=tmp_path / "note.png")
+        page.get_by_text("that of its completed trials").click()
+        assert contour(page) == last_scores(run)
+        page.screenshot(path=tmp_path / "contour.png", full_page=True)
 
 
 def test_after_renaming_the_pictures_show_and_the_run_resumes(page, dashboard, searched, tmp_path):
