@@ -3,7 +3,6 @@
 import re
 import tempfile
 import time
-import warnings
 from pathlib import Path
 
 import optuna
@@ -16,7 +15,7 @@ from nd_automl.report import history, sentences, tree_map
 from nd_automl.studies import identity
 from nd_automl.studies.attributes import unpacked
 from nd_automl.studies.sitting import comparable, first_comparable, has_sittings
-from nd_automl.studies.storage import excess
+from nd_automl.studies.storage import excess, name_metrics
 
 _PICTURE = re.compile(r"!\[tree\]\(\S+\)")
 _SUMMING_SHARE = 0.01  # of the time
@@ -71,9 +70,9 @@ class DashboardCallback:
 
         metrics = study.user_attrs[identity.KEY]["metric"].split(", ", len(study.directions) - 1)
         if study.metric_names is None:
-            with warnings.catch_warnings(action="ignore"):  # it is experimental
-                study.set_metric_names(metrics)
-        done = [*map(unpacked, comparable(study))]
+            name_metrics(study, metrics)
+        stored = comparable(study)
+        done = [*map(unpacked, stored)]
         found, mattered = tree_map.of(done), history.what_mattered(done)
         hardest = [node for node in nodes.of_trial(best)[:_HARDEST] if node.share >= 0.005]
         made = {
@@ -103,7 +102,7 @@ class DashboardCallback:
             "A node gets a study only where binary learners are worth tuning, and time is left."
             * any(node.tag not in studies for node in hardest),
             "### What mattered", f"{sentences.mattered(mattered)} {sentences.agreement(found)}",
-            copy_for_contour(study, comparable(study)),
+            copy_for_contour(study, stored),
             "### Its tree", picture[0] if picture else notes.fenced(trials.tree_lines(attrs)),
         ])  # fmt: skip
 

@@ -7,14 +7,13 @@ stored as running before its end is known, and Optuna deletes no trial.
 
 import contextlib
 import threading
-import warnings
 
 import optuna
 from optuna.trial import FrozenTrial, TrialState, create_trial
 
 from nd_automl.dashboard import notes
 from nd_automl.studies.sitting import first_name
-from nd_automl.studies.storage import quiet_optuna
+from nd_automl.studies.storage import name_metrics, quiet_optuna
 
 COPY_OF = "a copy of the completed trials of"  # the copy's attribute
 _NUMBER = "number in its own study"  # its trials' attribute
@@ -48,8 +47,7 @@ def _open(name: str, original: optuna.Study) -> optuna.Study:
         )
     copy.set_user_attr(COPY_OF, first_name(original))
     if original.metric_names:
-        with warnings.catch_warnings(action="ignore"):  # it is experimental
-            copy.set_metric_names(original.metric_names)
+        name_metrics(copy, original.metric_names)
     return copy
 
 

@@ -6,12 +6,10 @@ is held during each change, or the two would disagree.
 
 import copy
 import time
-import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import optuna
-from optuna.exceptions import ExperimentalWarning
 from optuna.pruners import BasePruner
 from optuna.samplers import BaseSampler
 from optuna.storages import BaseStorage, InMemoryStorage
@@ -20,7 +18,7 @@ from optuna.trial import FrozenTrial, TrialState, create_trial
 from nd_automl.signals import held
 from nd_automl.studies.attributes import packed, unpacked
 from nd_automl.studies.samplers import copied
-from nd_automl.studies.storage import INTERRUPTED, counts, excess, quiet_optuna
+from nd_automl.studies.storage import INTERRUPTED, counts, excess, name_metrics, quiet_optuna
 
 Callback = Callable[[optuna.Study, FrozenTrial], None]
 
@@ -70,8 +68,7 @@ class MirroredStudy:
     @held()
     def name_metric(self, name: str) -> None:
         if self.stored.metric_names != [name]:
-            with warnings.catch_warnings(action="ignore", category=ExperimentalWarning):
-                self.stored.set_metric_names([name])
+            name_metrics(self.stored, [name])
 
     @held()
     def set_attr(self, key: str, value: Any) -> None:
